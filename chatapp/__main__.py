@@ -1,0 +1,3 @@
+from chatapp.cli.main import main
+
+main()

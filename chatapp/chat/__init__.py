@@ -1,0 +1,1 @@
+"""Plain data: the message tree, settings and a reply's record."""

@@ -1,0 +1,87 @@
+"""The `chatapp` command: finds the subcommand, and turns any failure into one sentence."""
+
+import importlib
+import io
+import os
+import sys
+
+import click
+
+from chatapp.cli.output import notice
+from chatapp.errors import UsageError, explain
+
+# Each is the function `<name>_command` in its module, imported only when it is called.
+MODULES = {
+    "chat": "chat",
+    "repl": "repl",
+    "ask": "generate",
+    "complete": "generate",
+    "heal": "heal",
+    "score": "score",
+    "prompt": "prompt",
+    "tokenize": "tokenize",
+    "detokenize": "detokenize",
+    "demo": "demo",
+    "chats": "chats",
+    "models": "models",
+}
+
+
+class LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in MODULES:
+            return None
+        module = importlib.import_module(f"chatapp.cli.{MODULES[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        opens_chat = args[0].startswith("-") if args else not ctx.resilient_parsing
+        if opens_chat and args[:1] not in (["-h"], ["--help"], ["--version"]):
+            args = ["chat", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="chatapp", message="chatapp %(version)s")
+def chatapp() -> None:
+    """Chat with a local model, see every token, and steer the reply from any character.
+
+    With no command, opens the full-screen chat; `chatapp chat --help` lists its options.
+
+    \b
+    Examples:
+      chatapp
+      chatapp -m model.gguf --continue
+      chatapp ask "What is the capital of France?" --prefill "The capital of Fran"
+      chatapp tokenize "Hello, world"
+    """
+
+
+def run() -> int:
+    try:
+        status = chatapp.main(prog_name="chatapp", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        notice(error.format_message())
+        return error.exit_code
+    except click.Abort:
+        return 130
+    except BrokenPipeError:
+        # Python flushes standard output again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        notice(explain(error))
+        return 2 if isinstance(error, UsageError) else 1
+    return status or 0
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
+    sys.exit(run())

@@ -1,0 +1,1 @@
+"""A thin typed wrapper of llama.cpp's C API."""

@@ -1,0 +1,125 @@
+"""One sequence of tokens in a KV cache."""
+
+import ctypes
+import os
+import sys
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chatapp.errors import ChatappError
+from chatapp.llamacpp.library import api, take_first_error
+from chatapp.llamacpp.model import Model
+
+Logits = NDArray[np.float32]
+
+BATCH_TOKENS = 512
+OUTPUT_ROWS = 64
+_SEQUENCE = 0
+_ABORTED = 2
+_libc = ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None)
+
+
+class StopFlag:
+    """Set from any thread to interrupt an evaluation.
+
+    llama.cpp asks at every graph node, too often for a Python callback, so it is given C's `strlen` on this buffer.
+    """
+
+    def __init__(self) -> None:
+        self.buffer = ctypes.create_string_buffer(2)
+
+    def set(self) -> None:
+        self.buffer[0] = 1
+
+    def clear(self) -> None:
+        self.buffer[0] = 0
+
+    def is_set(self) -> bool:
+        return bool(self.buffer.value)
+
+
+class InterruptedEvaluationError(Exception):
+    """The stop flag was set."""
+
+
+class Context:
+    def __init__(self, model: Model, size: int, threads: int, stop: StopFlag) -> None:
+        params = api.llama_context_default_params()
+        params.n_ctx = size
+        params.n_batch = params.n_ubatch = BATCH_TOKENS
+        params.n_outputs_max = OUTPUT_ROWS
+        params.n_threads = params.n_threads_batch = threads
+        params.swa_full = True
+        params.no_perf = True
+        params.abort_callback = ctypes.cast(_libc.strlen, api.ggml_abort_callback)
+        params.abort_callback_data = ctypes.addressof(stop.buffer)
+        self._kept_alive = (model, stop)
+        self._vocabulary_size = model.vocabulary_size
+        self._pointer = api.llama_init_from_model(model.pointer, params)
+        if not self._pointer:
+            raise ChatappError(f"Cannot make a context of {size:,} tokens ({take_first_error()}): try a smaller one.")
+        self._batch = api.llama_batch_ext_init(self._pointer)
+        weakref.finalize(self, api.llama_batch_ext_free, self._batch).atexit = False
+        weakref.finalize(self, api.llama_free, self._pointer).atexit = False
+        self._memory = api.llama_get_memory(self._pointer)
+        if not self._memory:
+            raise ChatappError(f"{model.path} is an embedding model, which cannot write text.")
+        self.size = size
+        self.batch_tokens = int(api.llama_n_batch(self._pointer))
+
+    def evaluate(self, ids: Sequence[int], position: int, rows: int) -> Logits:
+        """Add ids at `position`. Gives the logits after each of the last `rows`, valid until the next call."""
+        api.llama_batch_ext_clear(self._batch)
+        at = ctypes.c_int32()
+        for index, token_id in enumerate(ids):
+            if not 0 <= token_id < self._vocabulary_size:
+                raise ChatappError(f"The model has no token {token_id}; its last is {self._vocabulary_size - 1}.")
+            at.value = position + index
+            api.llama_batch_ext_add_token(self._batch, _SEQUENCE, token_id)
+            api.llama_batch_ext_set_pos(self._batch, index, at)
+            if index >= len(ids) - rows:
+                api.llama_batch_ext_set_output_logits(self._batch, index, True)
+        status = api.llama_process(self._pointer, api.LLAMA_PROCESS_TYPE_DECODE, self._batch)
+        if status == _ABORTED:
+            raise InterruptedEvaluationError
+        if status:
+            raise ChatappError(f"llama.cpp could not evaluate the text: {take_first_error()}.")
+        if not rows:
+            api.llama_synchronize(self._pointer)
+            return np.empty((0, self._vocabulary_size), np.float32)
+        address = ctypes.addressof(api.llama_get_logits(self._pointer).contents)
+        floats = (ctypes.c_float * (rows * self._vocabulary_size)).from_address(address)
+        return np.frombuffer(floats, np.float32).reshape(rows, -1)
+
+    def rewind(self, length: int) -> bool:
+        """Keep the first `length` tokens. False where the cache cannot; rewinding to 0 always works."""
+        return bool(api.llama_memory_seq_rm(self._memory, _SEQUENCE, length, -1))
+
+    def checkpoint(self) -> bytes:
+        """The part of the state that cannot be rewound."""
+        flags = api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+        state = (ctypes.c_uint8 * api.llama_state_seq_get_size_ext(self._pointer, _SEQUENCE, flags))()
+        api.llama_state_seq_get_data_ext(self._pointer, state, len(state), _SEQUENCE, flags)
+        return bytes(state)
+
+    def return_to(self, checkpoint: bytes, length: int) -> bool:
+        """Go back to a checkpoint that was taken after the first `length` of the present tokens."""
+        state = ctypes.cast(checkpoint, ctypes.POINTER(ctypes.c_uint8))
+        flags = api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+        restored = api.llama_state_seq_set_data_ext(self._pointer, state, len(checkpoint), _SEQUENCE, flags)
+        return bool(restored) and self.rewind(length)
+
+    def state_bytes(self) -> int:
+        return int(api.llama_state_seq_get_size(self._pointer, _SEQUENCE))
+
+    def save(self, path: Path) -> bool:
+        return bool(api.llama_state_seq_save_file(self._pointer, os.fsencode(path), _SEQUENCE, None, 0))
+
+    def load(self, path: Path) -> bool:
+        """Replace the sequence with a saved one. llama.cpp does not check which weights made it."""
+        ids, count = (ctypes.c_int32 * 1)(), ctypes.c_size_t()
+        return bool(api.llama_state_seq_load_file(self._pointer, os.fsencode(path), _SEQUENCE, ids, 0, count))

@@ -1,0 +1,30 @@
+"""Starts llama.cpp, and keeps its log off the terminal."""
+
+import ctypes
+from collections import deque
+from typing import Any
+
+import llama_cpp
+
+# The binding's annotations describe ctypes values loosely, so the types start in this package.
+api: Any = llama_cpp
+
+_LEVEL_ERROR = 4
+_errors: deque[str] = deque(maxlen=20)
+
+
+def _log(level: int, text: bytes, _: ctypes.c_void_p) -> None:
+    if level == _LEVEL_ERROR:
+        _errors.append(text.decode(errors="replace").strip())
+
+
+_log_callback = api.llama_log_callback(_log)
+api.llama_log_set(_log_callback, None)
+api.llama_backend_init()
+
+
+def take_first_error() -> str:
+    """The first error logged since the last call, which names the cause; later ones only report its effects."""
+    first = _errors[0] if _errors else "no reason was given"
+    _errors.clear()
+    return first.partition(": ")[2].removeprefix("error loading model: ").rstrip(".") or first

@@ -1,0 +1,93 @@
+"""A GGUF file, loaded whole or for its vocabulary alone."""
+
+import ctypes
+import os
+import re
+import weakref
+from functools import cached_property
+from pathlib import Path
+
+from chatapp.errors import ChatappError
+from chatapp.llamacpp.library import api, take_first_error
+
+
+class Model:
+    def __init__(self, path: Path, *, vocabulary_only: bool = False, gpu_layers: int = -1) -> None:
+        _check_header(path)
+        params = api.llama_model_default_params()
+        params.vocab_only = vocabulary_only
+        params.n_gpu_layers = gpu_layers
+        take_first_error()
+        self.path = path
+        self.pointer = api.llama_model_load_from_file(os.fsencode(path), params)
+        if not self.pointer:
+            raise ChatappError(_why_not_loaded(path, take_first_error()))
+        weakref.finalize(self, api.llama_model_free, self.pointer).atexit = False
+        self.vocabulary_pointer = api.llama_model_get_vocab(self.pointer)
+
+    @cached_property
+    def metadata(self) -> dict[str, str]:
+        """Every value of the header that is not an array, as text."""
+        return {
+            self._text(api.llama_model_meta_key_by_index, index): self._text(
+                api.llama_model_meta_val_str_by_index, index
+            )
+            for index in range(api.llama_model_meta_count(self.pointer))
+        }
+
+    def _text(self, read: "ctypes._CFuncPtr", index: int) -> str:
+        buffer = ctypes.create_string_buffer(read(self.pointer, index, None, 0) + 1)
+        read(self.pointer, index, buffer, len(buffer))
+        return buffer.value.decode(errors="replace")
+
+    @property
+    def vocabulary_size(self) -> int:
+        return int(api.llama_vocab_n_tokens(self.vocabulary_pointer))
+
+    @property
+    def suppressed_ids(self) -> list[int]:
+        """Tokens that the file says must never be generated."""
+        count = ctypes.c_int32()
+        ids = api.llama_vocab_get_suppress_tokens(self.vocabulary_pointer, ctypes.byref(count))
+        return list(ids[: count.value]) if count.value else []
+
+    @property
+    def trained_context(self) -> int:
+        return int(api.llama_model_n_ctx_train(self.pointer))
+
+    @property
+    def quantization(self) -> str:
+        return str(api.llama_ftype_name(api.llama_model_ftype(self.pointer)).decode())
+
+    @property
+    def rewinds(self) -> bool:
+        """A recurrent state sums up all that it has read, so its last tokens cannot be taken back."""
+        return not (api.llama_model_is_recurrent(self.pointer) or api.llama_model_is_hybrid(self.pointer))
+
+    @property
+    def generates_text(self) -> bool:
+        has_decoder_alone = api.llama_model_has_decoder(self.pointer) and not api.llama_model_has_encoder(self.pointer)
+        return bool(has_decoder_alone and not api.llama_model_is_diffusion(self.pointer))
+
+
+def _check_header(path: Path) -> None:
+    try:
+        with path.open("rb") as file:
+            start = file.read(64)
+    except OSError as error:
+        raise ChatappError(f"Cannot read {path}: {error.strerror}.") from None
+    if start.lstrip().startswith(b"<"):
+        raise ChatappError(f"{path} is a web page, not a GGUF file: download the file itself.")
+    if not start.startswith(b"GGUF"):
+        raise ChatappError(f"{path} is not a GGUF file.")
+
+
+def _why_not_loaded(path: Path, cause: str) -> str:
+    if "illegal split file" in cause:
+        first = re.sub(r"-\d{5}-of-", "-00001-of-", path.name)
+        return f"{path} is a later part of a split model: choose its first part, {first}."
+    with path.open("rb") as file:
+        tensor_count = int.from_bytes(file.read(16)[8:], "little")
+    if tensor_count == 0 and "tensor" in cause:
+        return f"{path} holds a vocabulary but no weights: it works with -t, not as a model."
+    return f"llama.cpp cannot load {path}: {cause}."
