@@ -1,0 +1,17 @@
+"""How a download or an import says what it is doing."""
+
+from collections.abc import Callable
+
+# A sentence that stays the same for one phase, the amount done, and the total or 0 where it is unknown.
+Report = Callable[[str, int, int], None]
+
+
+def silent(what: str, done: int, total: int) -> None:
+    """The report for a caller that shows no progress."""
+
+
+def size_text(size: int) -> str:
+    """386_404_992 is `386 MB`."""
+    if size >= 999_500_000:
+        return f"{size / 1e9:.1f} GB"
+    return f"{size / 1e6:.0f} MB" if size >= 999_500 else f"{-(-size // 1000)} kB"
