@@ -1,1 +1,20 @@
-"""Tokenizers."""
+"""Tokenizers of any kind behind one interface, with streaming and healing. A back end's library loads when it opens."""
+
+from chatapp.tokens.healing import Cut, classic_healing, healing_cuts, text_healing_cuts
+from chatapp.tokens.labels import label
+from chatapp.tokens.opening import is_encoding_name, open_tokenizer
+from chatapp.tokens.stream import Detokenizer, TextStream
+from chatapp.tokens.tokenizer import Tokenizer
+
+__all__ = [
+    "Cut",
+    "Detokenizer",
+    "TextStream",
+    "Tokenizer",
+    "classic_healing",
+    "healing_cuts",
+    "is_encoding_name",
+    "label",
+    "open_tokenizer",
+    "text_healing_cuts",
+]

@@ -1,0 +1,65 @@
+"""The back end for a GGUF's own vocabulary, on llama.cpp."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from chatapp.llamacpp import vocabulary as llama
+from chatapp.llamacpp.model import Model
+from chatapp.tokens.tokenizer import Tokenizer
+
+# These mark gpt-oss's turns. llama.cpp calls them text so that they are printed, but a user must not be able to type one.
+_DEMOTED_CONTROLS = frozenset({b"<|start|>", b"<|end|>", b"<|channel|>", b"<|message|>", b"<|constrain|>"})
+_FILLER = re.compile(rb"\[PAD\d+\]|<unused\d+>")
+
+
+class GgufTokenizer(Tokenizer):
+    def __init__(self, model: Model) -> None:
+        self._vocabulary = vocabulary = llama.Vocabulary(model)
+        self._metadata = model.metadata
+        self.name = model.path.name
+        added = {token_id: vocabulary.piece(token_id) for token_id in vocabulary.ids_with(llama.USER_DEFINED)}
+        demoted = {token_id for token_id, piece in added.items() if piece in _DEMOTED_CONTROLS}
+        fillers = {token_id for token_id, piece in added.items() if _FILLER.fullmatch(piece)}
+        self.control_ids = vocabulary.ids_with(llama.CONTROL | llama.UNKNOWN) | demoted
+        self.unused_ids = vocabulary.ids_with(llama.UNUSED) | fillers
+        self.bos_id, self.eos_id, self.pad_id = vocabulary.bos_id, vocabulary.eos_id, vocabulary.pad_id
+        self.unknown_id = min(vocabulary.ids_with(llama.UNKNOWN), default=None)
+        if (named := self._named_id("unknown")) is not None:
+            self.unknown_id = named
+        named_ends = {found for role in ("eot", "eom") if (found := self._named_id(role)) is not None}
+        self.end_ids = frozenset(filter(vocabulary.ends_generation, self.control_ids | added.keys() | named_ends))
+        self.adds_bos = vocabulary.adds_bos
+        self.chat_template = self._metadata.get("tokenizer.chat_template")
+        self._strip_left_ids = vocabulary.ids_with(llama.STRIPS_LEFT)
+        self._strip_right_ids = vocabulary.ids_with(llama.STRIPS_RIGHT)
+        self._adds_space_after_controls = vocabulary.kind != llama.BYTE_PAIRS or not self.adds_space
+        self.assign_roles()
+
+    def _named_id(self, role: str) -> int | None:
+        value = self._metadata.get(f"tokenizer.ggml.{role}_token_id", "")
+        return int(value) if value.isdecimal() and int(value) < self.size else None
+
+    @cached_property
+    def pieces(self) -> Sequence[bytes]:  # type: ignore[override]
+        return self._vocabulary.pieces()
+
+    @property
+    def size(self) -> int:
+        return self._vocabulary.size
+
+    def piece(self, token_id: int) -> bytes:
+        # A command that shows a few tokens should not wait for the whole table.
+        if "pieces" not in vars(self) and 0 <= token_id < self.size:
+            return self._vocabulary.piece(token_id)
+        return super().piece(token_id)
+
+    def _encode(self, text: str) -> list[int]:
+        return self._vocabulary.tokenize(text)
+
+    def post_process(self, first: Sequence[int], second: Sequence[int] | None = None) -> list[int]:
+        vocabulary = self._vocabulary
+        end_id = self.eos_id if vocabulary.adds_eos else vocabulary.separator_id if vocabulary.adds_separator else None
+        if end_id is None:
+            return super().post_process(first, second)
+        return [*super().post_process(first), end_id, *([] if second is None else [*second, end_id])]
