@@ -1,1 +1,1 @@
-"""Turns a name into a path."""
+"""Turns a name into a path: finds, downloads and imports model and tokenizer files."""

@@ -1,0 +1,151 @@
+"""Lists and downloads the files of a Hugging Face repository.
+
+huggingface_hub supplies the endpoint, the token and the connection. Its own downloads are not used, because they
+start again after an interruption and write to the terminal.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+from huggingface_hub import constants, get_session, get_token
+from huggingface_hub.errors import OfflineModeIsEnabled
+from huggingface_hub.utils import httpx
+
+from chatapp import __version__
+from chatapp.errors import ChatappError
+from chatapp.folders import make_private
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    repository: str
+    commit: str
+    path: str
+    size: int
+    # The SHA-256 of a large file, or else git's SHA-1 of the blob.
+    checksum: str
+
+    @property
+    def url(self) -> str:
+        return f"{constants.ENDPOINT}/{self.repository}/resolve/{self.commit}/{quote(self.path)}"
+
+
+def host() -> str:
+    return urlsplit(constants.ENDPOINT).netloc.rpartition("@")[2]
+
+
+def list_files(repository: str, revision: str = "main") -> dict[str, RemoteFile]:
+    """The repository's files, all at one commit."""
+    api, files = f"{constants.ENDPOINT}/api/models/{repository}", {}
+    try:
+        with _response(f"{api}/revision/{revision}", repository) as response:
+            response.read()
+            commit = quote(response.json()["sha"], safe="")
+        url: str | None = f"{api}/tree/{commit}?recursive=true"
+        while url:
+            with _response(url, repository) as response:
+                response.read()
+                url = response.links.get("next", {}).get("url")
+            for entry in response.json():
+                if entry["type"] == "file" and _stays_in_folder(entry["path"]):
+                    checksum = bytes.fromhex((entry.get("lfs") or entry)["oid"]).hex()
+                    files[entry["path"]] = RemoteFile(repository, commit, entry["path"], int(entry["size"]), checksum)
+    except httpx.RequestError as error:
+        raise ChatappError(
+            f"Cannot reach {host()} to download {repository} ({_cause(error)}): check the network, or give a local file."
+        ) from None
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise ChatappError(
+            f"The answer from {host()} is not a list of files: check whether the network needs a sign-in."
+        ) from None
+    return files
+
+
+def bytes_held(file: RemoteFile, folder: Path) -> int:
+    """How much of the file an earlier download left in `folder`."""
+    return next((path.stat().st_size for path in (folder / file.path, _partial(file, folder)) if path.exists()), 0)
+
+
+def download(file: RemoteFile, folder: Path, progress: Callable[[int], None]) -> None:
+    """Go on from where an earlier try stopped. The file gets its name only once its checksum is right."""
+    target, partial = folder / file.path, _partial(file, folder)
+    if target.exists() and _is_intact(file, target):
+        return
+    make_private(target.parent)
+    partial.touch(mode=0o600)
+    while (held := partial.stat().st_size) < file.size:
+        cause = "the answer ended early"
+        try:
+            _fetch_rest(file, partial, held, progress)
+        except httpx.RequestError as error:
+            cause = _cause(error)
+        if partial.stat().st_size <= held:
+            raise ChatappError(f"The download of {file.repository} broke off ({cause}): try again, and it will resume.")
+    if not _is_intact(file, partial):
+        partial.unlink()
+        raise ChatappError(f"{file.path} of {file.repository} arrived damaged, and was discarded: try again.")
+    partial.replace(target)
+
+
+def _partial(file: RemoteFile, folder: Path) -> Path:
+    # Named by content, so that bytes of an older revision are never resumed.
+    return folder / f"{file.checksum}.partial"
+
+
+def _fetch_rest(file: RemoteFile, partial: Path, held: int, progress: Callable[[int], None]) -> None:
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
+    with _response(file.url, file.repository, headers) as response:
+        resumed = response.status_code == httpx.codes.PARTIAL_CONTENT
+        with partial.open("ab" if resumed else "wb") as stream:
+            for chunk in response.iter_bytes():
+                stream.write(chunk)
+                if stream.tell() > file.size:
+                    return
+                progress(stream.tell())
+
+
+def _is_intact(file: RemoteFile, path: Path) -> bool:
+    is_large = len(file.checksum) == 64
+    digest = hashlib.sha256() if is_large else hashlib.sha1(b"blob %d\0" % file.size, usedforsecurity=False)
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, lambda: digest).hexdigest() == file.checksum
+
+
+@contextmanager
+def _response(url: str, repository: str, headers: dict[str, str] | None = None) -> Iterator[httpx.Response]:
+    headers = {"User-Agent": f"chatapp/{__version__}"} | (headers or {})
+    try:
+        # A link to the next page could name any host. On a redirect to one, httpx drops the token itself.
+        to_hub = url.startswith(f"{constants.ENDPOINT}/")
+        if to_hub and not constants.HF_HUB_DISABLE_IMPLICIT_TOKEN and (token := get_token()):
+            headers["Authorization"] = f"Bearer {token}"
+        with get_session().stream("GET", url, headers=headers, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT) as response:
+            if not response.is_success:
+                raise ChatappError(_why_refused(response, repository))
+            yield response
+    except OfflineModeIsEnabled:
+        raise ChatappError(f"{repository} is not on this machine, and HF_HUB_OFFLINE forbids a download.") from None
+
+
+def _why_refused(response: httpx.Response, repository: str) -> str:
+    if response.headers.get("X-Error-Code") == "GatedRepo":
+        return f"{repository} is gated: accept its terms on {host()}, and set HF_TOKEN to your access token."
+    if response.headers.get("X-Error-Message") == "Invalid credentials in Authorization header":
+        return f"{host()} does not accept your access token: correct HF_TOKEN, or run `hf auth login` again."
+    # To hide which private repositories exist, the hub answers a stranger with 401 for a missing one too.
+    if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.NOT_FOUND):
+        return f"{host()} has no repository {repository} that you can read: check the name, or set HF_TOKEN if it is private."
+    advice = "try again later" if response.is_server_error or response.status_code == 429 else "check your access to it"
+    return f"{host()} answered {response.status_code} {response.reason_phrase} for {repository}: {advice}."
+
+
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).split()).rstrip(".") or type(error).__name__
+
+
+def _stays_in_folder(path: str) -> bool:
+    return path.isprintable() and not set(path) & set("\\:") and not set(path.split("/")) & {"", ".", ".."}

@@ -1,0 +1,163 @@
+"""Turns what -m and -t say into a path, downloading or importing only what this machine lacks."""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from chatapp.errors import ChatappError
+from chatapp.folders import data_folder, written_whole
+from chatapp.models import catalog, places
+from chatapp.models.layout import DESCRIPTION_FILES, has_weights, weight_files
+from chatapp.models.names import STARTER, HubName, has_hub_prefix, parse_hub_name, whole_models
+from chatapp.models.progress import Report, silent
+
+_FILE_SUFFIXES = (".gguf", ".safetensors", ".json", ".model", ".tiktoken", ".bin")
+
+
+def locate_model(name: str | None, report: Report = silent) -> Path:
+    """A GGUF's path. With no name, it is the last model chosen, or else the starter."""
+    source = _model_source(name, report)
+    if isinstance(source, HubName):
+        return fetch_model(source, report)
+    return _imported(source, report) if source.is_dir() else source
+
+
+def fetch_model(name: HubName, report: Report = silent) -> Path:
+    if copy := catalog.local_copy(name):
+        return copy.path
+    from chatapp.models.pull import pull_model
+
+    return pull_model(name, report)
+
+
+def locate_tokenizer(tokenizer: str | None, model: str | None, report: Report = silent) -> str | Path:
+    """What `open_tokenizer` takes. Weights are downloaded only where they alone hold the model's vocabulary."""
+    if tokenizer is None:
+        source = _model_source(model, report)
+        if not isinstance(source, HubName):
+            return source
+        return _local_gguf(source) or _hub_tokenizer(source, report) or fetch_model(source, report)
+
+    from chatapp.tokens import is_encoding_name
+
+    if is_encoding_name(tokenizer) and not _existing(tokenizer):
+        return tokenizer
+    source = _source(tokenizer, "tokenizer", "a file, a folder, user/repo or a tiktoken name such as cl100k_base")
+    if not isinstance(source, HubName):
+        return source
+    if found := _cached_tokenizer(source) or _local_gguf(source) or _hub_tokenizer(source, report):
+        return found
+    raise ChatappError(f"{source.repository} has no tokenizer.json: if it holds GGUFs, give it with -m instead.")
+
+
+def remember_model(path: Path) -> None:
+    # Forgetting a choice is no reason to stop a chat.
+    with suppress(OSError), written_whole(_last_model_file()) as partial:
+        partial.write_bytes(os.fsencode(path.absolute()))
+
+
+def forget_model(path: Path) -> None:
+    if _last_model() == path:
+        _last_model_file().unlink()
+
+
+def _last_model_file() -> Path:
+    return data_folder() / "last-model"
+
+
+def _last_model() -> Path | None:
+    with suppress(OSError):
+        return Path(os.fsdecode(_last_model_file().read_bytes()))
+    return None
+
+
+def _model_source(name: str | None, report: Report) -> Path | HubName:
+    """A file, a folder of safetensors, or a repository."""
+    if name is None:
+        last = _last_model()
+        if last and os.path.isfile(last):  # noqa: PTH113 (Path.is_file raises where access is denied)
+            return last
+        if last:
+            report(f"The last model chosen, {last}, is gone, so the starter model takes its place.", 0, 0)
+        return STARTER
+    source = _source(name, "model", "a GGUF file, a safetensors folder, user/repo or a name from `chatapp models list`")
+    if isinstance(source, HubName) or not source.is_dir() or has_weights(source):
+        return source
+    if ggufs := whole_models([path.name for path in source.iterdir()]):
+        raise ChatappError(f"{source} is a folder: give a GGUF in it, such as {source / ggufs[0]}.")
+    raise ChatappError(f"{source} holds no model.safetensors and no GGUF file.")
+
+
+def _source(name: str, kind: str, forms: str) -> Path | HubName:
+    if path := _existing(name):
+        return path
+    if models := catalog.named(name):
+        return catalog.only(name, models).path
+    hub_name = parse_hub_name(name)
+    if hub_name and has_hub_prefix(name):
+        return hub_name
+    if hub_name is None:
+        if name.lower().endswith(_FILE_SUFFIXES) or (Path(name).name != name and not has_hub_prefix(name)):
+            raise ChatappError(f"{name} does not exist.")
+        raise ChatappError(f"No {kind} is named {name!r}: give {forms}.")
+    # `models/tiny` could be either. What may be a private path is not sent to the hub.
+    if hub_name.repository.lower().endswith(_FILE_SUFFIXES) or _existing(name.partition("/")[0]):
+        raise ChatappError(f"{name} does not exist: if it is a Hugging Face repository, write hf.co/{name}.")
+    return hub_name
+
+
+def _existing(name: str) -> Path | None:
+    # Unlike Path's methods, these two do not raise on an unknown `~user` or an overlong name.
+    path = os.path.expanduser(name)  # noqa: PTH111
+    return Path(path) if os.path.exists(path) else None  # noqa: PTH110
+
+
+def _local_gguf(name: HubName) -> Path | None:
+    copy = catalog.local_copy(name)
+    return copy.path if copy else None
+
+
+def _cached_tokenizer(name: HubName) -> Path | None:
+    if ((own := places.tokenizer_folder(name.repository)) / "tokenizer.json").is_file():
+        return own
+    for snapshot in places.cached_snapshots(name.repository):
+        if (snapshot / "tokenizer.json").is_file() and (snapshot / "tokenizer_config.json").is_file():
+            return snapshot
+    return None
+
+
+def _hub_tokenizer(name: HubName, report: Report) -> Path | None:
+    if folder := _cached_tokenizer(name):
+        return folder
+    from chatapp.models.pull import pull_tokenizer
+
+    return pull_tokenizer(name.repository, report)
+
+
+def _imported(folder: Path, report: Report) -> Path:
+    """The folder's GGUF, made again whenever a file that went into it changes."""
+    folder = folder.resolve()
+    home = places.imported_folder() / hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
+    # A snapshot in the Hugging Face cache is named by its commit, and its repository is two levels up.
+    name = folder.parent.parent.name.rpartition("--")[2] if folder.parent.name == "snapshots" else folder.name
+    path, stamp_file = home / f"{name}-Q8_0.gguf", home / "stamp"
+    sources = [folder / file for file in (*DESCRIPTION_FILES, *weight_files(folder))]
+    stats = {source.name: source.stat() for source in sources if source.exists()}
+    stamp = ascii([(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()]).encode()
+
+    def is_current() -> bool:
+        return path.is_file() and stamp_file.is_file() and stamp_file.read_bytes() == stamp
+
+    if is_current():
+        return path
+    from chatapp.models.importer import import_safetensors
+
+    with places.sole_writer(home, str(folder), report):
+        if not is_current():
+            places.remove_partials(home)
+            stamp_file.unlink(missing_ok=True)
+            import_safetensors(folder, path, report)
+            with written_whole(stamp_file) as partial:
+                partial.write_bytes(stamp)
+    return path

@@ -1,0 +1,105 @@
+"""Where models are kept, by chatapp and by other programs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from chatapp.errors import ChatappError
+from chatapp.folders import cache_folder, data_folder, make_private
+from chatapp.models.layout import read_object
+from chatapp.models.progress import Report
+
+
+def own_folder() -> Path:
+    return data_folder() / "models"
+
+
+def pulled_folder() -> Path:
+    """Holds `user/repo/file.gguf`."""
+    return own_folder() / "hub"
+
+
+def imported_folder() -> Path:
+    """Holds a folder for each safetensors folder that was imported."""
+    return own_folder() / "imported"
+
+
+def download_folder(repository: str) -> Path:
+    """A repository's unfinished downloads. It is on the models' disk, so that finishing one is a rename."""
+    return own_folder() / "downloads" / _flat(repository)
+
+
+def tokenizer_folder(repository: str) -> Path:
+    return cache_folder() / "tokenizers" / _flat(repository)
+
+
+def _flat(repository: str) -> str:
+    # The hub ignores letter case, and allows no `--` in a name.
+    return repository.lower().replace("/", "--")
+
+
+@contextmanager
+def sole_writer(folder: Path, name: str, report: Report) -> Iterator[None]:
+    """Two processes that want one model take turns, and the second finds it done."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(make_private(folder.parent) / f"{folder.name}.lock", mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        report(f"Waiting for another chatapp that is preparing {name}.", 0, 0)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def remove_partials(folder: Path) -> None:
+    """Delete what killed imports left behind. Only the sole writer may."""
+    for partial in folder.glob("*.partial"):
+        partial.unlink()
+
+
+def hugging_face_cache() -> Path:
+    """The rule of huggingface_hub.constants, which is too slow to import for a list."""
+    home = os.environ.get("HF_HOME") or f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
+    cache = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
+    return Path(os.path.expandvars(cache)).expanduser()
+
+
+def cached_repositories() -> dict[str, Path]:
+    folders = sorted(hugging_face_cache().glob("models--*"))
+    return {folder.name.removeprefix("models--").replace("--", "/"): folder for folder in folders}
+
+
+def snapshots(repository_folder: Path) -> list[Path]:
+    """The revisions of a repository in the Hugging Face cache: the main branch's, then the newest first."""
+    main = None
+    with suppress(OSError, ValueError):
+        main = (repository_folder / "refs" / "main").read_text().strip()
+    folders = repository_folder.glob("snapshots/*")
+    return sorted(folders, key=lambda folder: (folder.name != main, -folder.lstat().st_mtime))
+
+
+def cached_snapshots(repository: str) -> list[Path]:
+    folders = [folder for name, folder in cached_repositories().items() if name.lower() == repository.lower()]
+    return [snapshot for folder in folders for snapshot in snapshots(folder)]
+
+
+def ollama_folders() -> list[Path]:
+    if chosen := os.environ.get("OLLAMA_MODELS"):
+        return [Path(chosen)]
+    # The second belongs to the service that Ollama's installer sets up on Linux.
+    return [Path.home() / ".ollama" / "models", Path("/usr/share/ollama/.ollama/models")]
+
+
+def lm_studio_folders() -> list[Path]:
+    homes = [Path.home() / ".lmstudio", Path.home() / ".cache" / "lm-studio"]
+    folders = [home / "models" for home in homes]
+    for home in homes:
+        with suppress(ChatappError):
+            if isinstance(chosen := read_object(home / "settings.json").get("downloadsFolder"), str) and chosen:
+                folders.append(Path(chosen))
+    return folders
