@@ -6,8 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chatapp.chat.reply import Reply
+from chatapp.safetext import one_line
 
 RAW = "raw"
+_TITLE_LENGTH = 60
+
+
+def title_from(text: str) -> str:
+    title = one_line(text.lstrip()[: 4 * _TITLE_LENGTH])
+    return title if len(title) <= _TITLE_LENGTH else title[:_TITLE_LENGTH].rsplit(" ", 1)[0] + "…"
 
 
 @dataclass(eq=False)

@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import sys
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from chatapp.errors import ChatappError
 from chatapp.llamacpp.library import api, take_first_error
 from chatapp.llamacpp.model import Model
+from chatapp.llamacpp.stop import StopFlag, StoppedError
 
 Logits = NDArray[np.float32]
 
@@ -20,30 +20,6 @@ BATCH_TOKENS = 512
 OUTPUT_ROWS = 64
 _SEQUENCE = 0
 _ABORTED = 2
-_libc = ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None)
-
-
-class StopFlag:
-    """Set from any thread to interrupt an evaluation.
-
-    llama.cpp asks at every graph node, too often for a Python callback, so it is given C's `strlen` on this buffer.
-    """
-
-    def __init__(self) -> None:
-        self.buffer = ctypes.create_string_buffer(2)
-
-    def set(self) -> None:
-        self.buffer[0] = 1
-
-    def clear(self) -> None:
-        self.buffer[0] = 0
-
-    def is_set(self) -> bool:
-        return bool(self.buffer.value)
-
-
-class InterruptedEvaluationError(Exception):
-    """The stop flag was set."""
 
 
 class Context:
@@ -55,10 +31,11 @@ class Context:
         params.n_threads = params.n_threads_batch = threads
         params.swa_full = True
         params.no_perf = True
-        params.abort_callback = ctypes.cast(_libc.strlen, api.ggml_abort_callback)
-        params.abort_callback_data = ctypes.addressof(stop.buffer)
+        params.abort_callback = ctypes.cast(stop.callback, api.ggml_abort_callback)
+        params.abort_callback_data = stop.address
         self._kept_alive = (model, stop)
         self._vocabulary_size = model.vocabulary_size
+        self._window = int(api.llama_model_n_swa(model.pointer)) if model.rewinds else 0
         self._pointer = api.llama_init_from_model(model.pointer, params)
         if not self._pointer:
             raise ChatappError(f"Cannot make a context of {size:,} tokens ({take_first_error()}): try a smaller one.")
@@ -85,7 +62,7 @@ class Context:
                 api.llama_batch_ext_set_output_logits(self._batch, index, True)
         status = api.llama_process(self._pointer, api.LLAMA_PROCESS_TYPE_DECODE, self._batch)
         if status == _ABORTED:
-            raise InterruptedEvaluationError
+            raise StoppedError
         if status:
             raise ChatappError(f"llama.cpp could not evaluate the text: {take_first_error()}.")
         if not rows:
@@ -97,6 +74,10 @@ class Context:
 
     def rewind(self, length: int) -> bool:
         """Keep the first `length` tokens. False where the cache cannot; rewinding to 0 always works."""
+        # A restored sliding-window cache holds its last window alone.
+        oldest = api.llama_memory_seq_pos_min(self._memory, _SEQUENCE)
+        if self._window and length and oldest > max(0, length - self._window + 1):
+            return False
         return bool(api.llama_memory_seq_rm(self._memory, _SEQUENCE, length, -1))
 
     def checkpoint(self) -> bytes:

@@ -22,6 +22,9 @@ _log_callback = api.llama_log_callback(_log)
 api.llama_log_set(_log_callback, None)
 api.llama_backend_init()
 
+# The version and the back ends, either of which may change what a saved state means or a batch costs.
+BUILD = (api.__version__, api.llama_print_system_info())
+
 
 def take_first_error() -> str:
     """The first error logged since the last call, which names the cause; later ones only report its effects."""

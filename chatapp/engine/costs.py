@@ -1,0 +1,53 @@
+"""What a batch of each size costs on this machine with this model.
+
+It is measured once and kept. Batch size moves logits slightly, so a choice made from the live clock would let one
+seed give different texts.
+"""
+
+import json
+import time
+from contextlib import suppress
+
+import numpy as np
+
+from chatapp.errors import ChatappError
+from chatapp.folders import cache_folder, written_whole
+from chatapp.inputs import read_json
+from chatapp.llamacpp.context import Context
+
+SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 32)
+_ROUNDS = 3
+# A slow model gets fewer rounds.
+_PATIENCE_SECONDS = 1.5
+
+
+def batch_costs(context: Context, key: str) -> list[float]:
+    """Seconds for a batch of 1, 2, … tokens, each with its logits. The context must be empty."""
+    path = cache_folder() / "costs" / f"{key}.json"
+    sizes = [size for size in SIZES if size <= context.batch_tokens]
+    with suppress(ChatappError, TypeError, ValueError):
+        return _every_size(sizes, read_json(path))
+    seconds = _measure(context, sizes)
+    with suppress(OSError), written_whole(path) as partial:
+        partial.write_text(json.dumps(seconds))
+    return _every_size(sizes, seconds)
+
+
+def _every_size(sizes: list[int], seconds: list[float]) -> list[float]:
+    if min(seconds) <= 0:
+        raise ValueError
+    return list(np.interp(range(1, sizes[-1] + 1), sizes, seconds).tolist())
+
+
+def _measure(context: Context, sizes: list[int]) -> list[float]:
+    def timed(size: int) -> float:
+        began = time.perf_counter()
+        context.evaluate([0] * size, 0, size)
+        context.rewind(0)
+        return time.perf_counter() - began
+
+    timed(1)
+    rounds: list[list[float]] = []
+    while len(rounds) < _ROUNDS and sum(map(sum, rounds)) < _PATIENCE_SECONDS:
+        rounds.append([timed(size) for size in sizes])
+    return [min(column) for column in zip(*rounds, strict=True)]

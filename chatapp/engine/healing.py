@@ -1,0 +1,129 @@
+"""Weighs the ways to back up over typed text, and chooses the token that covers it.
+
+A (cut, candidate) pair weighs P(the head's own tokens) × P(candidate given the head). `suffix` has one cut.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chatapp.chat.reply import TOP_COUNT, CutShare, Healing, Token
+from chatapp.engine.backend import Backend
+from chatapp.engine.planning import Plan
+from chatapp.engine.prefixes import common_length
+from chatapp.engine.sampling import Sampler, Scores, best_first, log_total, recorded
+from chatapp.tokens import Cut, Tokenizer
+
+# A head this much less likely than what has been weighed already is not worth an evaluation.
+_NEGLIGIBLE = math.log(1e-5)
+
+
+@dataclass(frozen=True)
+class Decision:
+    healing: Healing
+    typed: tuple[int, ...]  # the chosen head
+
+
+def tokens_of(tokenizer: Tokenizer, ids: Sequence[int]) -> tuple[Token, ...]:
+    return tuple(Token(token_id, tokenizer.pieces[token_id]) for token_id in ids)
+
+
+def unweighed(tokenizer: Tokenizer, strategy: str, typed: Sequence[int], cuts: Sequence[Cut], reason: str) -> Healing:
+    """As much of the decision as a vocabulary alone can tell."""
+    return Healing(
+        strategy,
+        backed_over=tokens_of(tokenizer, typed[min((cut.keep for cut in cuts), default=len(typed)) :]),
+        cuts=tuple(CutShare(cut.remainder, len(cut.candidates), None) for cut in cuts),
+        reason=reason,
+    )
+
+
+def nothing_to_heal(strategy: str, start: str) -> Healing:
+    if not start:
+        return Healing(strategy, reason="Nothing was typed into the reply, so there was nothing to heal.")
+    if strategy == "off":
+        return Healing(strategy, reason="Healing is off, so the text was tokenized as it stands.")
+    return Healing(strategy, reason="No ordinary piece starts with the end of the text, so there was nothing to heal.")
+
+
+def trunk_of(plan: Plan) -> list[int]:
+    """The ids that every cut shares."""
+    return [*plan.prompt.ids, *plan.typed[: min(cut.keep for cut in plan.cuts)]]
+
+
+class _Branches:
+    """The model's predictions along the short paths that leave the trunk, each evaluated once."""
+
+    def __init__(self, backend: Backend, trunk: list[int]) -> None:
+        self._backend = backend
+        self._trunk = trunk
+        self.after: dict[tuple[int, ...], Scores] = {}
+
+    def evaluate(self, path: tuple[int, ...], wanted: Sequence[int] = ()) -> None:
+        first = next((length for length in range(len(path)) if path[:length] not in self.after), len(path))
+        if path in self.after and not (self._backend.limitation and wanted):
+            return
+        rows = self._backend.predict([*self._trunk, *path], len(self._trunk) + first, wanted)
+        for length, row in enumerate(rows, first):
+            known = self.after.get(path[:length])
+            self.after[path[:length]] = row if known is None else np.maximum(known, row)
+
+    def logprob(self, path: tuple[int, ...]) -> float:
+        """Of the whole path once it is evaluated, and an upper bound before."""
+        return sum(float(self.after[path[:i]][path[i]]) for i in range(len(path)) if path[:i] in self.after)
+
+
+def decide(backend: Backend, plan: Plan, sampler: Sampler) -> Decision:
+    tokenizer, strategy = backend.tokenizer, sampler.settings.heal
+    kept = min(cut.keep for cut in plan.cuts)
+    paths = [(*plan.typed[kept : cut.keep], *cut.head) for cut in plan.cuts]
+    trunk = trunk_of(plan)
+    as_typed = plan.typed[kept:]
+    branches = _Branches(backend, trunk)
+    branches.evaluate(as_typed)
+
+    weights: list[Scores] = []
+    scores: list[Scores] = []
+    total = -math.inf
+    for cut, path in zip(plan.cuts, paths, strict=True):
+        candidates = np.asarray(cut.candidates)
+        weight = score = np.full(len(candidates), -np.inf, np.float32)
+        if branches.logprob(path) >= total + _NEGLIGIBLE:
+            branches.evaluate(path, cut.candidates)
+            head, row = np.float32(branches.logprob(path)), branches.after[path]
+            weight = head + row[candidates]
+            score = head + sampler.adjusted(row, [*trunk, *path])[candidates]
+            total = float(np.logaddexp(total, log_total(weight)))
+        weights.append(weight)
+        scores.append(score)
+    if total == -math.inf:
+        reason = backend.limitation or "The model gives no candidate any chance."
+        return Decision(unweighed(tokenizer, strategy, plan.typed, plan.cuts, reason), plan.typed)
+
+    ends = np.cumsum([len(cut.candidates) for cut in plan.cuts])
+
+    def pair(index: int) -> tuple[int, int]:
+        cut = int(np.searchsorted(ends, index, side="right"))
+        return cut, int(plan.cuts[cut].candidates[index - ends[cut]])
+
+    shares = np.concatenate(weights) - np.float32(total)
+    top = [(pair(index)[1], float(shares[index])) for index in best_first(shares, TOP_COUNT).tolist()]
+    chosen_cut, chosen_id = pair(sampler.choose(np.concatenate(scores)))
+    head_ids = (*plan.typed[:kept], *paths[chosen_cut])
+    unhealed = recorded(int(branches.after[as_typed].argmax()), branches.after[as_typed], tokenizer.pieces)
+    healing = Healing(
+        strategy,
+        backed_over=tokens_of(tokenizer, plan.typed[common_length(plan.typed, head_ids) :]),
+        cuts=tuple(
+            CutShare(cut.remainder, len(cut.candidates), min(1.0, math.exp(log_total(weight) - total)))
+            for cut, weight in zip(plan.cuts, weights, strict=True)
+        ),
+        top=tuple(Token(id_, tokenizer.pieces[id_], min(share, 0.0)) for id_, share in top if share > -math.inf),
+        chosen=recorded(chosen_id, branches.after[paths[chosen_cut]], tokenizer.pieces),
+        remainder=plan.cuts[chosen_cut].remainder,
+        unhealed=unhealed._replace(top=()),
+        reason=backend.limitation,
+    )
+    return Decision(healing, head_ids)

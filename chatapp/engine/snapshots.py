@@ -1,0 +1,122 @@
+"""Keeps each saved chat's KV state on disk, so that it need not be read again.
+
+A file is llama.cpp's sequence state, then the ids (int32), their count (uint32) and a checksum of all before it.
+"""
+
+import shutil
+import struct
+from array import array
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import xxhash
+
+from chatapp.engine.prefixes import common_length
+from chatapp.folders import cache_folder, written_whole
+from chatapp.limits import MB
+
+# Fewer tokens than this are read about as fast as a snapshot is loaded.
+WORTHWHILE_TOKENS = 48
+_SNAPSHOTS_A_CHAT = 4
+_COUNT = struct.Struct("<I")
+_CHECKSUM_BYTES = 8
+
+
+def _root() -> Path:
+    return cache_folder() / "kv"
+
+
+def _folder(chat_id: str) -> Path:
+    return _root() / xxhash.xxh3_64_hexdigest(chat_id.encode())
+
+
+def forget_chat(chat_id: str) -> None:
+    shutil.rmtree(_folder(chat_id), ignore_errors=True)
+
+
+def weights_key(path: Path, *settings: object) -> str:
+    """Tells one model file, with these settings, from any other, without reading all of it."""
+    status = path.stat()
+    digest = xxhash.xxh3_64(repr((status.st_size, status.st_mtime_ns, settings)).encode())
+    with path.open("rb") as file:
+        for part in range(16):
+            file.seek(status.st_size * part // 16)
+            digest.update(file.read(16_384))
+    return digest.hexdigest()
+
+
+class Snapshots:
+    """One chat's snapshots for one model. They only save time, so a failure to read or write one is no error."""
+
+    def __init__(self, chat_id: str, key: str, budget_mb: int, rewinds: bool) -> None:
+        self.chat_id = chat_id
+        self._folder = _folder(chat_id)
+        self._key = key
+        self._budget = budget_mb * MB
+        self._rewinds = rewinds
+
+    def best(self, ids: list[int]) -> tuple[int, Path, list[int]] | None:
+        """The snapshot that holds the most of `ids`: how many, its file, and its own ids."""
+        found = [(common_length(saved, ids), path, saved) for path, saved in self._all()]
+        return max((entry for entry in found if self._rewinds or entry[0] == len(entry[2])), default=None)
+
+    def verify(self, path: Path) -> bool:
+        """Whether the file is whole. A damaged one is removed; a whole one counts as just used."""
+        with suppress(OSError):
+            with path.open("rb") as file:
+                size = file.seek(-_CHECKSUM_BYTES, 2)
+                is_whole = file.read() == _checksum(path, size)
+            if is_whole:
+                path.touch()
+                return True
+            path.unlink()
+        return False
+
+    def save(self, ids: list[int], size: int, write_state: Callable[[Path], bool]) -> None:
+        if size > self._budget:
+            return
+        packed = array("i", ids).tobytes()
+        path = self._folder / f"{self._key}-{xxhash.xxh3_64_hexdigest(packed)}.kv"
+        with suppress(OSError):
+            older = self._all()
+            _trim(list(_root().glob("*/*")), self._budget - size)
+            with written_whole(path) as partial:
+                if not write_state(partial):
+                    raise OSError
+                with partial.open("ab") as file:
+                    file.write(packed + _COUNT.pack(len(ids)))
+                    file.flush()
+                    file.write(_checksum(partial, file.tell()))
+            for age, (other, saved) in enumerate(older, 2):
+                is_covered = self._rewinds and len(saved) - common_length(saved, ids) < WORTHWHILE_TOKENS
+                if other != path and (is_covered or age > _SNAPSHOTS_A_CHAT):
+                    other.unlink(missing_ok=True)
+
+    def _all(self) -> list[tuple[Path, list[int]]]:
+        """Newest first."""
+        found = []
+        for path in self._folder.glob(f"{self._key}-*.kv"):
+            with suppress(OSError, ValueError), path.open("rb") as file:
+                end = file.seek(-_COUNT.size - _CHECKSUM_BYTES, 2)
+                (count,) = _COUNT.unpack(file.read(_COUNT.size))
+                file.seek(end - 4 * count)
+                found.append((path.stat().st_mtime_ns, path, array("i", file.read(4 * count)).tolist()))
+        return [(path, ids) for _, path, ids in sorted(found, reverse=True)]
+
+
+def _checksum(path: Path, size: int) -> bytes:
+    digest = xxhash.xxh3_64()
+    with path.open("rb", buffering=0) as file:
+        while size and (block := file.read(min(size, 1 << 18))):
+            digest.update(block)
+            size -= len(block)
+    return digest.digest()
+
+
+def _trim(paths: list[Path], budget: int) -> None:
+    """Remove the least recently used files until the rest fit."""
+    for status, path in sorted(((path.stat(), path) for path in paths), key=lambda pair: -pair[0].st_mtime_ns):
+        budget -= status.st_size
+        if budget < 0:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,122 @@
+"""The worker process: owns the weights, reads pickled commands on standard input and writes pickled events."""
+
+import os
+import pickle
+import queue
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO, TYPE_CHECKING
+
+from chatapp.engine.events import Event, Failed, Finished
+from chatapp.engine.requests import Command, EngineSpec, Forget, ReadAhead, Request, Score, Stop
+from chatapp.errors import explain
+from chatapp.llamacpp.stop import StopFlag
+
+if TYPE_CHECKING:
+    from chatapp.engine.backend import Backend
+
+# How long the last snapshot may take once the parent has gone.
+EXIT_SECONDS = 10
+
+
+class Inbox:
+    """Reads commands on a thread of its own, so that Stop and the parent's exit are seen during an evaluation."""
+
+    def __init__(self, source: IO[bytes]) -> None:
+        self.commands: queue.SimpleQueue[Command | None] = queue.SimpleQueue()
+        self.stop = StopFlag()
+        self._answering = False
+        self._lock = threading.Lock()
+        threading.Thread(target=self._listen, args=(source,), daemon=True).start()
+
+    def answered(self) -> None:
+        with self._lock:
+            self._answering = False
+            self.stop.clear()
+
+    def _listen(self, source: IO[bytes]) -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                command = pickle.load(source)
+                with self._lock:
+                    self._answering |= isinstance(command, (Request, Score))
+                    if not isinstance(command, Stop):
+                        self.commands.put(command)
+                    elif self._answering:
+                        self.stop.set()
+        self.stop.set()
+        self.commands.put(None)
+        time.sleep(EXIT_SECONDS)
+        os._exit(0)
+
+
+def open_backend(spec: EngineSpec, stop: StopFlag) -> "Backend":
+    if spec.model:
+        from chatapp.engine.local import LocalBackend
+
+        return LocalBackend(spec.model, spec, stop)
+    from chatapp.engine.server import ServerBackend
+
+    return ServerBackend(spec, stop)
+
+
+def serve(backend: "Backend", inbox: Inbox) -> Iterator[Event]:
+    from chatapp.engine.local import LocalBackend
+    from chatapp.engine.preparing import prepare
+    from chatapp.engine.replying import reply
+    from chatapp.engine.scoring import score
+    from chatapp.llamacpp.stop import StoppedError
+
+    local = backend if isinstance(backend, LocalBackend) else None
+    while (command := inbox.commands.get()) is not None:
+        if isinstance(command, (Request, Score)):
+            for event in reply(backend, command) if isinstance(command, Request) else score(backend, command.request):
+                if isinstance(event, Finished):
+                    inbox.answered()
+                yield event
+        elif isinstance(command, Forget) and local:
+            local.forget(command.chat)
+        elif isinstance(command, ReadAhead) and inbox.commands.empty():
+            if local and local.chat != command.request.chat:
+                local.save_snapshot(leaving=True)
+            with suppress(StoppedError):
+                for prepared in prepare(backend, command):
+                    if prepared:
+                        yield prepared
+                    if not inbox.commands.empty():
+                        break
+        if local and inbox.commands.empty():
+            local.save_snapshot(leaving=False)
+    if local:
+        local.save_snapshot(leaving=True)
+
+
+def main() -> None:
+    # Whatever a library prints must not get among the events.
+    events = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    spec = pickle.load(sys.stdin.buffer)
+    inbox = Inbox(sys.stdin.buffer)
+
+    def send(event: Event) -> None:
+        # With the parent gone, go on to the last snapshot.
+        with suppress(OSError):
+            pickle.dump(event, events)
+            events.flush()
+
+    try:
+        backend = open_backend(spec, inbox.stop)
+        send(backend.loaded)
+        for event in serve(backend, inbox):
+            send(event)
+    except Exception as error:
+        send(Failed(explain(error)))
+    # Unloading gigabytes in order would only keep the parent waiting.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

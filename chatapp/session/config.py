@@ -1,0 +1,102 @@
+"""config.toml, and which of a setting's sources wins."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from chatapp.chat.settings import SPECS, Settings, parse_settings
+from chatapp.errors import ChatappError, UsageError
+from chatapp.folders import config_folder
+from chatapp.inputs import key_name, read_toml
+
+Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Config:
+    """The names of presets and models are in lower case."""
+
+    settings: Values = field(default_factory=dict)
+    presets: dict[str, Values] = field(default_factory=dict)
+    models: dict[str, Values] = field(default_factory=dict)
+    theme: str | None = None
+
+    def preset(self, name: str | None) -> Values:
+        if name is not None and name.lower() not in self.presets:
+            known = f"it has {', '.join(self.presets)}" if self.presets else f"add a [presets.{name}] section"
+            raise UsageError(f"There is no preset {name!r} in {config_path()}: {known}.")
+        return {} if name is None else self.presets[name.lower()]
+
+
+def config_path() -> Path:
+    return config_folder() / "config.toml"
+
+
+def load_config() -> Config:
+    path = config_path()
+    if not path.exists():
+        return Config()
+    table = read_toml(path)
+    own = {key_name(key): table.pop(key) for key in list(table) if key_name(key) in ("presets", "models", "theme")}
+    if not isinstance(own.get("theme", ""), str):
+        raise ChatappError(f"{path}: theme must be a name in quotes.")
+    presets, models = (_sections(path, kind, own.get(kind, {})) for kind in ("presets", "models"))
+    return Config(_parsed(path, "", table), presets, models, own.get("theme"))
+
+
+def _sections(path: Path, kind: str, sections: Any) -> dict[str, Values]:
+    if not isinstance(sections, dict) or not all(isinstance(section, dict) for section in sections.values()):
+        raise ChatappError(f'{path}: {kind} must be sections, such as [{kind}."name"].')
+    return {name.lower(): _parsed(path, f", [{kind}.{name}]", section) for name, section in sections.items()}
+
+
+def _parsed(path: Path, where: str, table: Values) -> Values:
+    try:
+        values = parse_settings(table)
+    except UsageError as error:
+        raise ChatappError(f"{path}{where}: {error}") from None
+    if "template" in values:
+        values["template"] = str(path.parent / Path(values["template"]).expanduser())
+    return values
+
+
+@dataclass
+class Sources:
+    """Everything that can give a setting, apart from the chat itself."""
+
+    config: Config
+    options: Values = field(default_factory=dict)
+    preset: Values = field(default_factory=dict)
+    model_name: str = ""
+    model_file: Values = field(default_factory=dict)
+
+    def resolve(self, chat: Values) -> dict[str, tuple[Any, str]]:
+        """Each setting's value and where it comes from."""
+        layers = {
+            "option": self.options,
+            "preset": self.preset,
+            "this chat": chat,
+            "config.toml, for this model": self.config.models.get(self.model_name.lower(), {}),
+            "config.toml": self.config.settings,
+            "the model's file": self.model_file,
+            "default": vars(Settings()),
+        }
+        return {
+            name: next((layer[name], source) for source, layer in layers.items() if name in layer) for name in SPECS
+        }
+
+    def settings(self, chat: Values) -> Settings:
+        return Settings(**{name: value for name, (value, _) in self.resolve(chat).items()})
+
+
+def command_settings(given: Values, preset: str | None, model: str | None) -> Settings:
+    """The settings of a command that loads no weights."""
+    config = load_config()
+    sources = Sources(config, given, config.preset(preset))
+    if config.models:
+        from chatapp.models.catalog import model_name
+        from chatapp.models.locate import present_model
+
+        path = present_model(model)
+        sources.model_name = model_name(path) if path else ""
+    return sources.settings({})
