@@ -1,0 +1,66 @@
+"""One call from messages to a prompt, and one from generated ids to a reply."""
+
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+from typing import Any, overload
+
+from chatapp.prompts.choice import NoTemplateError, choose_format
+from chatapp.prompts.messages import Message, Tool, check_messages, check_tools
+from chatapp.prompts.prompt import Prompt
+from chatapp.tokens import Tokenizer
+
+
+@overload
+def apply_chat_template(
+    tokenizer: Tokenizer,
+    messages: Sequence[Message],
+    tools: Sequence[Tool] | None = None,
+    variables: Mapping[str, Any] | None = None,
+    *,
+    format: str = "auto",
+    template: str | None = None,
+) -> Prompt: ...
+
+
+@overload
+def apply_chat_template(
+    tokenizer: Tokenizer,
+    messages: Sequence[Sequence[Message]],
+    tools: Sequence[Tool] | None = None,
+    variables: Mapping[str, Any] | None = None,
+    *,
+    format: str = "auto",
+    template: str | None = None,
+) -> list[Prompt]: ...
+
+
+def apply_chat_template(
+    tokenizer: Tokenizer,
+    messages: Sequence[Message] | Sequence[Sequence[Message]],
+    tools: Sequence[Tool] | None = None,
+    variables: Mapping[str, Any] | None = None,
+    *,
+    format: str = "auto",
+    template: str | None = None,
+) -> Prompt | list[Prompt]:
+    """The prompt of one conversation, or of each in a list. Raises `NoTemplateError` where no format fits."""
+    chosen = choose_format(tokenizer, format, template)
+    tools = None if tools is None else check_tools(tools, "The tools argument")
+    if isinstance(messages, (list, tuple)) and messages and isinstance(messages[0], (list, tuple)):
+        checked = [check_messages(each, f"Conversation {number}") for number, each in enumerate(messages, 1)]
+        return [chosen.render(each, tools, variables) for each in checked]
+    return chosen.render(check_messages(messages, "The conversation"), tools, variables)
+
+
+def decode_reply(
+    tokenizer: Tokenizer, prompt: Prompt, ids: Sequence[int], *, format: str = "auto", template: str | None = None
+) -> str:
+    """The reply's text, up to the next turn marker. `ids` are the generated ones, with or without the prompt's."""
+    if tuple(ids[: len(prompt.ids)]) == prompt.ids:
+        ids = ids[len(prompt.ids) :]
+    try:
+        ends = tokenizer.end_ids | choose_format(tokenizer, format, template).end_ids
+    except NoTemplateError:
+        ends = tokenizer.end_ids
+    continues = bool(prompt.ids) and prompt.ids[-1] not in tokenizer.control_ids
+    return tokenizer.decode(takewhile(lambda token_id: token_id not in ends, ids), continues=continues)

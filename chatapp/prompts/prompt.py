@@ -1,0 +1,111 @@
+"""A prompt is its text and its ids together. A format writes runs of text and control ids, and both come from those."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+from typing import Any
+
+from chatapp.errors import UsageError
+from chatapp.prompts.messages import Message, Tool
+from chatapp.prompts.turns import tidied
+from chatapp.safetext import well_formed
+from chatapp.tokens import Tokenizer
+
+Part = str | int
+"""Text, or the id of a control token that the format wrote."""
+
+_CACHED_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    ids: tuple[int, ...]
+    controls: tuple[tuple[int, int], ...]  # the start and end in `text` of each real control token
+
+
+def spelling(tokenizer: Tokenizer, token_id: int) -> str:
+    return tokenizer.piece(token_id).decode(errors="replace")
+
+
+class PromptFormat(ABC):
+    name: str
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+        self._runs: dict[tuple[Part, ...], list[int]] = {}
+        self._cached_characters = 0
+
+    @property
+    @abstractmethod
+    def end_ids(self) -> frozenset[int]:
+        """The control ids that close a reply or would open another turn."""
+
+    @abstractmethod
+    def reads(self, variable: str) -> bool:
+        """Whether the format uses this variable, such as `enable_thinking`."""
+
+    @abstractmethod
+    def _write(
+        self, messages: list[Message], tools: Sequence[Tool] | None, variables: Mapping[str, Any], now: datetime
+    ) -> list[Part]: ...
+
+    def render(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool] | None = None,
+        variables: Mapping[str, Any] | None = None,
+        now: datetime | None = None,
+    ) -> Prompt:
+        """The prompt for the next reply. Nothing in the arguments ever becomes a control token."""
+        if tools and not self.reads("tools"):
+            raise UsageError(f"This format ({self.name}) has no place for tools: give a --template that takes them.")
+        written = self._write(tidied(messages), tools or None, variables or {}, now or datetime.now())
+        return self._assemble(self._with_bos(_whole_runs(written)))
+
+    def _with_bos(self, parts: list[Part]) -> list[Part]:
+        bos = self.tokenizer.bos_id
+        if not self.tokenizer.adds_bos or bos is None:
+            return parts
+        first = next((part for part in parts if isinstance(part, int) or not part.isspace()), None)
+        return parts if first == bos else [bos, *parts]
+
+    def _assemble(self, parts: list[Part]) -> Prompt:
+        texts = []
+        ids = []
+        controls = []
+        length = 0
+        for at, part in enumerate(parts):
+            if isinstance(part, int):
+                texts.append(spelling(self.tokenizer, part))
+                ids.append(part)
+                controls.append((length, length + len(texts[-1])))
+            else:
+                texts.append(part)
+                ids += self._run_ids(parts[at - 1 : at], part, parts[at + 1 : at + 2])
+            length += len(texts[-1])
+        return Prompt("".join(texts), tuple(ids), tuple(controls))
+
+    def _run_ids(self, before: list[Part], run: str, after: list[Part]) -> list[int]:
+        """A run's ids may depend on the control tokens beside it. From one key press to the next, few runs change."""
+        key = (*before, run, *after)
+        ids = self._runs.get(key)
+        if ids is None:
+            ids = self.tokenizer.encode_parts(key)
+            ids = ids[len(before) : len(ids) - len(after)]
+            if self._cached_characters > _CACHED_CHARACTERS:
+                self._runs, self._cached_characters = {}, 0
+            self._runs[key] = ids
+            self._cached_characters += len(run)
+        return ids
+
+
+def _whole_runs(parts: list[Part]) -> list[Part]:
+    """Neighbouring texts as one, since tokens may span them."""
+    whole: list[Part] = []
+    for is_text, group in groupby((part for part in parts if part != ""), lambda part: isinstance(part, str)):
+        alike = list(group)
+        whole += [well_formed("".join(map(str, alike)))] if is_text else alike
+    return whole

@@ -1,0 +1,116 @@
+"""Runs Jinja templates in a process of their own, which is killed when one takes too long or too much memory.
+
+A template comes with a downloaded model. Jinja's sandbox keeps it from files, but one expression such as `9 ** 9 ** 9`
+or `"a" * 10 ** 10` can hang or exhaust the process that it runs in, and nothing inside that process can interrupt it.
+"""
+
+import atexit
+import json
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from chatapp import limits
+from chatapp.errors import ChatappError
+from chatapp.safetext import well_formed
+
+MEMORY_BYTES = 16 * limits.TEMPLATE_OUTPUT_CHARACTERS
+_WATCH_SECONDS = 0.01
+
+
+class TemplateError(ChatappError):
+    """A template is broken, refuses the messages or passes a limit."""
+
+
+class TemplateLimitError(TemplateError):
+    """Trying again with other messages would only take as long again."""
+
+
+def run_template(name: str, request: dict[str, Any]) -> list[str]:
+    """The answer of `renderer.answer`. `name` is what errors call the template."""
+    line = well_formed(json.dumps(request, ensure_ascii=False, default=str)).encode() + b"\n"
+    reply = _renderer(os.getpid()).exchange(line)
+    if "result" in reply:
+        return list(reply["result"])
+    kind = TemplateLimitError if reply.get("limit") else TemplateError
+    raise kind(f"The {name} {reply['error'].rstrip('.')}; choose another with --template or --format.")
+
+
+class _Renderer:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        atexit.register(self._stop)
+
+    def exchange(self, line: bytes) -> dict[str, Any]:
+        with self._lock:
+            process = self._running()
+            assert process.stdin and process.stdout
+            answered = threading.Event()
+            excess: list[str] = []
+            watcher = threading.Thread(target=_watch, args=(process, answered, excess), daemon=True)
+            watcher.start()
+            reply = b""
+            try:
+                with suppress(OSError):
+                    process.stdin.write(line)
+                    process.stdin.flush()
+                    reply = process.stdout.readline()
+            finally:
+                answered.set()
+                watcher.join()
+                # After Ctrl+C too, or the next request would get this one's answer.
+                if excess or not reply.endswith(b"\n"):
+                    self._stop()
+        if not reply.endswith(b"\n"):
+            return {"error": excess[0] if excess else "ended the process that ran it", "limit": True}
+        return dict(json.loads(reply))
+
+    def _running(self) -> subprocess.Popen[bytes]:
+        if self._process is None or self._process.poll() is not None:
+            self._stop()
+            # -P keeps modules in the current folder from being imported.
+            command = [sys.executable, "-P", "-m", "chatapp.prompts.renderer"]
+            pipe = subprocess.PIPE
+            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        return self._process
+
+    def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            with suppress(OSError), process:
+                process.kill()
+
+
+@cache
+def _renderer(pid: int) -> _Renderer:
+    """One for each process, so that a fork never shares its parent's pipes."""
+    return _Renderer()
+
+
+def _watch(process: subprocess.Popen[bytes], answered: threading.Event, excess: list[str]) -> None:
+    if answered.wait(_WATCH_SECONDS):
+        return
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        launched = psutil.Process(process.pid)
+        started = None
+        while not answered.is_set():
+            # On Windows a virtual environment's python.exe is a launcher, and its child does the work.
+            family = [launched, *launched.children()] if sys.platform == "win32" else [launched]
+            # CPU time, so that a busy or sleeping machine is not held against the template.
+            seconds = sum(sum(member.cpu_times()[:2]) for member in family)
+            started = seconds if started is None else started
+            if seconds - started > limits.TEMPLATE_SECONDS:
+                excess.append(f"ran for longer than the limit of {limits.TEMPLATE_SECONDS} seconds")
+            elif sum(member.memory_info().rss for member in family) > MEMORY_BYTES:
+                excess.append(f"took more memory than the limit of {MEMORY_BYTES // limits.MB} MB")
+            if excess:
+                process.kill()
+                return
+            answered.wait(_WATCH_SECONDS)
