@@ -4,11 +4,15 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+from chatapp.errors import ChatappError
 from chatapp.llamacpp import vocabulary as llama
 from chatapp.llamacpp.model import Model
+from chatapp.tokens.alphabet import from_alphabet
+from chatapp.tokens.merges import MergeRules, pair_ranks
+from chatapp.tokens.presplit import LLAMA_CPP_SPLITS, SENTENCEPIECE_WORDS
 from chatapp.tokens.tokenizer import Tokenizer
 
-# These mark gpt-oss's turns. llama.cpp calls them text so that they are printed, but a user must not be able to type one.
+# These mark gpt-oss's turns. llama.cpp calls them text so that they are printed, but no user may type one.
 _DEMOTED_CONTROLS = frozenset({b"<|start|>", b"<|end|>", b"<|channel|>", b"<|message|>", b"<|constrain|>"})
 _FILLER = re.compile(rb"\[PAD\d+\]|<unused\d+>")
 
@@ -22,6 +26,7 @@ class GgufTokenizer(Tokenizer):
         demoted = {token_id for token_id, piece in added.items() if piece in _DEMOTED_CONTROLS}
         fillers = {token_id for token_id, piece in added.items() if _FILLER.fullmatch(piece)}
         self.control_ids = vocabulary.ids_with(llama.CONTROL | llama.UNKNOWN) | demoted
+        self._added_ids = frozenset(added)
         self.unused_ids = vocabulary.ids_with(llama.UNUSED) | fillers
         self.bos_id, self.eos_id, self.pad_id = vocabulary.bos_id, vocabulary.eos_id, vocabulary.pad_id
         self.unknown_id = min(vocabulary.ids_with(llama.UNKNOWN), default=None)
@@ -63,3 +68,28 @@ class GgufTokenizer(Tokenizer):
         if end_id is None:
             return super().post_process(first, second)
         return [*super().post_process(first), end_id, *([] if second is None else [*second, end_id])]
+
+    def merge_rules(self) -> MergeRules:
+        return self._merge_rules
+
+    @cached_property
+    def _merge_rules(self) -> MergeRules:
+        vocabulary = self._vocabulary
+        if vocabulary.kind == llama.SENTENCEPIECE:
+            # Any two pieces merge if they make a third, and the best score goes first.
+            ids = sorted(set(range(self.size)) - self.control_ids, key=lambda at: (-vocabulary.score(at), at))
+            tiers = {score: rank for rank, score in enumerate(dict.fromkeys(map(vocabulary.score, ids)))}
+            byte_ids = vocabulary.ids_with(llama.BYTE)
+            ranks = {self.pieces[at]: tiers[vocabulary.score(at)] for at in ids if at not in byte_ids}
+            return MergeRules(
+                (SENTENCEPIECE_WORDS,), lambda left, right: ranks.get(left + right), False, False, self._added_ids
+            )
+        if vocabulary.kind != llama.BYTE_PAIRS:
+            return super().merge_rules()
+        name = self._metadata.get("tokenizer.ggml.pre", "default")
+        if name not in LLAMA_CPP_SPLITS:
+            raise ChatappError(f"The {name} pre-split of {self.name} is not known here: use its tokenizer.json.")
+        patterns, whole_words = LLAMA_CPP_SPLITS[name]
+        to_bytes = from_alphabet if vocabulary.is_byte_level else lambda token: token.replace("▁", " ").encode()
+        pairs = (merge.split(" ", 1) for merge in vocabulary.merges() if " " in merge)
+        return MergeRules(patterns, pair_ranks(pairs, to_bytes), vocabulary.is_byte_level, whole_words, self._added_ids)

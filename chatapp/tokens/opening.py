@@ -1,11 +1,22 @@
-"""Picks the back end for a file, a folder or a name."""
+"""Picks the back end for a file, a folder or a name. A file is known by its content, as three formats share a name."""
 
+import re
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
+from chatapp.errors import ChatappError
+from chatapp.inputs import parse_json, read_text
+from chatapp.tokens.ranks import RANK_LINE, ranks_from_json, read_rank_file
+from chatapp.tokens.sidecars import read_sidecars
 from chatapp.tokens.tokenizer import Token, Tokenizer
 
 # tiktoken's own list, which takes an import to read.
 ENCODING_NAMES = ("gpt2", "r50k_base", "p50k_base", "p50k_edit", "cl100k_base", "o200k_base", "o200k_harmony")
+
+_IN_A_FOLDER = ("tokenizer.json", "tokenizer.model", "*-tokenizer.json", "*-tokenizer.model", "*.tiktoken", "*.gguf")
+_SAVED_KEY = re.compile(rb'\{\s*"(encoding_name|pat_str|special_tokens|mergeable_ranks)"')
+# A protocol buffer whose first field is a piece: its text, and then its score.
+_SENTENCEPIECE = re.compile(rb"\n.\n.{2,64}\x15", re.DOTALL)
 
 
 def is_encoding_name(name: str) -> bool:
@@ -20,9 +31,74 @@ def open_tokenizer(
     pad: Token | None = None,
     unknown: Token | None = None,
 ) -> Tokenizer:
-    from chatapp.llamacpp.model import Model
-    from chatapp.tokens.gguf_tokenizer import GgufTokenizer
+    """A GGUF, `tokenizer.json`, rank file or saved `tokenizer.model`, a folder that has one, or a tiktoken name.
 
-    tokenizer = GgufTokenizer(Model(Path(source), vocabulary_only=True))
+    The keywords give a role to a token, by its spelling or id, whatever the files say.
+    """
+    path = Path(source)
+    if isinstance(source, str) and is_encoding_name(source) and not path.exists():
+        from chatapp.tokens.tiktoken_tokenizer import TiktokenTokenizer
+
+        tokenizer: Tokenizer = TiktokenTokenizer.from_name(source.lower())
+    else:
+        tokenizer = _open_file(_file_in(path) if path.is_dir() else path)
     tokenizer.assign_roles(bos=bos, eos=eos, pad=pad, unknown=unknown)
     return tokenizer
+
+
+def _file_in(folder: Path) -> Path:
+    for pattern in _IN_A_FOLDER:
+        found = sorted(folder.glob(pattern))
+        if len(found) > 1:
+            raise ChatappError(f"{folder} has several tokenizers: name one, such as {found[0]}.")
+        if found:
+            return found[0]
+    raise ChatappError(f"{folder} has no tokenizer.json, tokenizer.model or GGUF file.")
+
+
+def _open_file(path: Path) -> Tokenizer:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(4096)
+    except OSError as error:
+        raise ChatappError(f"Cannot read {path}: {error.strerror}.") from None
+    if raw.startswith(b"GGUF") or path.suffix.lower() == ".gguf":
+        from chatapp.llamacpp.model import Model
+        from chatapp.tokens.gguf_tokenizer import GgufTokenizer
+
+        return GgufTokenizer(Model(path, vocabulary_only=True))
+    start = raw.removeprefix(BOM_UTF8).lstrip()
+    if _SENTENCEPIECE.match(raw):
+        raise ChatappError(f"{path} is a SentencePiece model: use the same model's tokenizer.json or GGUF instead.")
+    if start.startswith(b"{") and not _SAVED_KEY.match(start):
+        from chatapp.tokens.json_tokenizer import JsonTokenizer
+
+        tokenizer: Tokenizer = JsonTokenizer(_name(path), read_text(path))
+    elif start.startswith((b"{", BOM_UTF16_LE, BOM_UTF16_BE)) or RANK_LINE.match(start.decode("latin-1")):
+        tokenizer = _open_tiktoken(path, read_text(path))
+    else:
+        raise ChatappError(f"{path} is not a tokenizer: give a GGUF, a tokenizer.json or a tiktoken rank file.")
+    read_sidecars(tokenizer, path)
+    return tokenizer
+
+
+def _open_tiktoken(path: Path, text: str) -> Tokenizer:
+    from chatapp.tokens.tiktoken_tokenizer import TiktokenTokenizer
+
+    if not text.lstrip().startswith("{"):
+        return TiktokenTokenizer.from_ranks(_name(path), read_rank_file(text, str(path)))
+    saved = parse_json(text, str(path))
+    if "encoding_name" not in saved:
+        return TiktokenTokenizer.from_ranks(_name(path), ranks_from_json(saved, str(path)))
+    name = str(saved["encoding_name"])
+    if not is_encoding_name(name):
+        raise ChatappError(f"{path} names the encoding {name[:40]!r}, which is none of {', '.join(ENCODING_NAMES)}.")
+    return TiktokenTokenizer.from_name(name.lower())
+
+
+def _name(path: Path) -> str:
+    """With its folder, since so many files are called `tokenizer.json`."""
+    folder = path.absolute().parent
+    if folder.parent.name == "snapshots":  # The Hugging Face cache: models--user--repo/snapshots/revision.
+        return folder.parent.parent.name.rpartition("--")[2]
+    return f"{folder.name}/{path.name}" if path.stem == "tokenizer" else path.name

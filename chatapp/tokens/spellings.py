@@ -13,7 +13,7 @@ def spellings_pattern(spellings: Iterable[str]) -> re.Pattern[str]:
 
 
 def _branch(ordered: list[str]) -> str:
-    shared = os.path.commonprefix(ordered)
+    shared = os.path.commonprefix(ordered)  # noqa: RUF071 (these are not paths)
     rests = [rest for spelling in ordered if (rest := spelling[len(shared) :])]
     if not rests:
         return re.escape(shared)

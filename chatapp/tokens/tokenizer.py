@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 Token = str | int
 """A token named by its spelling or its id."""
 
+# Far above any real vocabulary. It keeps a file from asking for a table of billions.
+LARGEST_ID = 4_000_000
+
 # A noncharacter, which no vocabulary merges with what follows. Put first, it takes the space that SentencePiece adds.
 _LEAD_IN = "\U0010ffff"
 _ASCII_SPACE = " \t\n\v\f\r"
@@ -50,12 +53,16 @@ class Tokenizer(ABC):
     _strip_right_ids: frozenset[int] = frozenset()
     # False where only the text's first run gets the space of `adds_space`.
     _adds_space_after_controls = True
+    # True where `_encode` never gives a control id and raises UnicodeEncodeError on a lone surrogate. The fastest
+    # libraries tokenize a text in about the time that it takes to check for both.
+    _needs_no_checks = False
 
     @abstractmethod
     def _encode(self, text: str) -> list[int]:
         """The ids of well-formed text, with control spellings as text and no BOS or EOS."""
 
     def merge_rules(self) -> "MergeRules":
+        """What `explain_merges` needs."""
         raise ChatappError(f"{self.name} is not a byte-pair vocabulary, so it has no merges to show.")
 
     def save(self, folder: str | Path, prefix: str | None = None) -> list[Path]:
@@ -173,8 +180,13 @@ class Tokenizer(ABC):
         """
         if special:
             ids = self.encode_parts(self.split_controls(text), continues=continues)
+        elif continues:
+            ids = self._encode_exactly(well_formed(text))
         else:
-            ids = self._encode_exactly(well_formed(text)) if continues else self._encode_text(text)
+            try:
+                ids = self._encode(text) if self._needs_no_checks else self._encode_text(text)
+            except UnicodeEncodeError:
+                ids = self._encode_text(text)
         if bos:
             ids.insert(0, self._needed(self.bos_id, "beginning-of-sequence"))
         if eos:

@@ -1,0 +1,83 @@
+"""Where each token lies in its text, and where tokenizations of one text part ways."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from chatapp.safetext import well_formed
+from chatapp.tokens.tokenizer import Tokenizer
+
+Span = tuple[int, int]
+
+_SPACE = re.compile(rb"\s*")
+_WORD = re.compile(rb"[\w\x80-\xff]+|.?")
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`text[start:end]` is split in more than one way. `tokens` has a range of indexes for each tokenization."""
+
+    start: int
+    end: int
+    tokens: tuple[range, ...]
+
+
+def token_offsets(tokenizer: Tokenizer, text: str, ids: Sequence[int]) -> list[Span]:
+    """Each token's start and end in `text`, in characters.
+
+    The tokens of one character all span it, and a token that was added spans nothing. Those of a word that a
+    normalizer rewrote span the rest of the word.
+    """
+    data = well_formed(text).encode()
+    return _in_characters(data, _byte_spans(tokenizer, data, ids))
+
+
+def differences(text: str, tokenizations: Sequence[tuple[Tokenizer, Sequence[int]]]) -> list[Difference]:
+    """The stretches of text, between boundaries that all share, which are not split in the same places by all."""
+    data = well_formed(text).encode()
+    ends = [[end for _, end in _byte_spans(tokenizer, data, ids)] for tokenizer, ids in tokenizations]
+    shared = {0, len(data)} | set.intersection(*map(set, ends))
+    stretches, ranges = [], []
+    for start, end in pairwise(sorted(shared)):
+        tokens = tuple(range(bisect_right(own, start), bisect_right(own, end)) for own in ends)
+        if len({frozenset(own[at.start : at.stop]) for own, at in zip(ends, tokens, strict=True)}) > 1:
+            stretches.append((start, end))
+            ranges.append(tokens)
+    return [Difference(*span, tokens) for span, tokens in zip(_in_characters(data, stretches), ranges, strict=True)]
+
+
+def _byte_spans(tokenizer: Tokenizer, data: bytes, ids: Sequence[int]) -> list[Span]:
+    pieces = list(map(tokenizer.piece, ids))
+    spelt = b"".join(pieces)
+    if spelt.endswith(data):
+        before = len(spelt) - len(data)
+        return list(pairwise(max(end - before, 0) for end in accumulate(map(len, pieces), initial=0)))
+    spans: list[Span] = []
+    folded, at, rewritten = data.lower(), 0, False
+    for token_id, piece in zip(ids, pieces, strict=True):
+        bare = piece.lower().removeprefix(b" ")
+        after_space = _SPACE.match(data, at).end()  # type: ignore[union-attr]
+        if data.startswith(piece, at):
+            span, rewritten = (at, at + len(piece)), False
+        elif folded.startswith(bare, start := after_space if bare else at):
+            span, rewritten = (start, start + len(bare)), False
+        elif token_id in tokenizer.control_ids and token_id != tokenizer.unknown_id:
+            span = (at, at)
+        elif rewritten and not piece.startswith(b" ") and token_id != tokenizer.unknown_id:
+            span = spans[-1]
+        else:
+            span, rewritten = _WORD.match(data, after_space).span(), True  # type: ignore[union-attr]
+        spans.append(span)
+        at = span[1]
+    return spans
+
+
+def _in_characters(data: bytes, spans: list[Span]) -> list[Span]:
+    if data.isascii():
+        return spans
+    # How many characters begin before each byte. A span that starts inside a character takes all of it.
+    begins = [byte & 0xC0 != 0x80 for byte in data] + [True]
+    begun = list(accumulate(begins, initial=0))
+    return [(begun[start] - (not begins[start]), begun[end]) for start, end in spans]

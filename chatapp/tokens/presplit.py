@@ -1,0 +1,50 @@
+"""The patterns that split text into words before byte-pair merging."""
+
+from collections.abc import Sequence
+
+GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+LLAMA3 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+# SentencePiece merges across the whole text, but its pieces hold spaces only at their start.
+SENTENCEPIECE_WORDS = r" *[^ ]+| +"
+
+_QWEN2 = LLAMA3.replace(r"\p{N}{1,3}", r"\p{N}")
+_QWEN35 = _QWEN2.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(r"[^\s\p{L}", r"[^\s\p{L}\p{M}")
+_DIGIT = r"\p{N}"
+_PUNCTUATION = r"[\p{P}$+<=>^~|]+"
+_THREE_DIGITS = "[0-9]{3}"
+
+# By a GGUF's `tokenizer.ggml.pre`: the patterns, and whether a word that is a token skips the merges.
+LLAMA_CPP_SPLITS: dict[str, tuple[tuple[str, ...], bool]] = {
+    name: (patterns, whole_words)
+    for names, patterns, whole_words in [
+        ("llama3 llama-v3 llama-bpe falcon3 falcon-h1 lfm2 glm4 glm5", (LLAMA3,), True),
+        ("dbrx smaug-bpe chatglm-bpe", (LLAMA3,), False),
+        ("qwen2 deepseek-r1-qwen stablelm2 hunyuan megrez grok-2 solar-open", (_QWEN2,), False),
+        ("qwen35", (_QWEN35,), False),
+        ("gpt-2 phi-2 mpt olmo jais exaone4 roberta-bpe modern-bert", (GPT2,), False),
+        ("smollm starcoder refact command-r codeshell exaone minerva-7b", (_DIGIT, GPT2), False),
+        ("falcon", (_PUNCTUATION.replace("|", "|`"), GPT2, _THREE_DIGITS), False),
+        ("default", (_PUNCTUATION, GPT2, r"\p{N}+", _THREE_DIGITS), False),
+    ]
+    for name in names.split()
+}
+
+
+def split_words(text: str, patterns: Sequence[str]) -> list[str]:
+    """Each pattern in turn splits the words so far into its matches and what lies between them."""
+    import regex
+
+    words = [text]
+    for pattern in map(regex.compile, patterns):
+        finer = []
+        for word in words:
+            end = 0
+            for match in pattern.finditer(word):
+                finer += [word[end : match.start()], match[0]]
+                end = match.end()
+            finer.append(word[end:])
+        words = finer
+    return list(filter(None, words))
