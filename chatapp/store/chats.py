@@ -2,10 +2,7 @@
 
 import json
 import time
-from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
@@ -14,27 +11,19 @@ from weakref import WeakKeyDictionary
 from chatapp import folders
 from chatapp.chat.tree import Chat, Message
 from chatapp.engine.snapshots import forget_chat
-from chatapp.safetext import one_line, well_formed
-from chatapp.store import index
-from chatapp.store.database import DamageError, Database
+from chatapp.store import index, listing, parts
+from chatapp.store.database import Database
 from chatapp.store.errors import ChatDeletedError, StoreError
-from chatapp.store.messages import is_saved, newest_user_texts, read_messages, write_message
+from chatapp.store.listing import ChatSummary
+from chatapp.store.messages import is_saved, read_messages, write_message
+from chatapp.store.parts import Owner
 from chatapp.store.records import dump
 
 __all__ = ["ChatDeletedError", "ChatSummary", "Store", "StoreError"]
 
-_SUMMARY = "SELECT id, title, updated, substr(draft, 1, 80) FROM chats"
 _Fields = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class ChatSummary:
-    id: str
-    title: str
-    updated: float
-    draft: str = ""  # its first 80 characters
-    message_id: int | None = None  # the message that a search matched; None where only the title did
-    snippet: str = ""  # one line around the match
+_TEXTS = ("title", "model", "draft", "reply_start")
+_COLUMNS = ("id", "leaf", "raw")
 
 
 class Store:
@@ -51,115 +40,111 @@ class Store:
 
     def save(self, chat: Chat, messages: Iterable[Message] = ()) -> None:
         """Write the chat's changed fields and what is new in `messages`, with any ancestors that are not saved yet."""
-        fields = _fields(chat)
         with self._database.writing() as db:
-            _write_chat(db, chat, messages, fields, self._seen.get(chat, {}))
+            fields = _write_chat(db, chat, messages, self._seen.get(chat, {}))
         self._seen[chat] = fields
 
     def add(self, chats: list[Chat]) -> None:
         """Save whole chats, all or none. One whose id is taken gets a new id."""
+        written = {}
         with self._database.writing() as db:
             for chat in chats:
                 while _key(db, chat.id):
                     chat.id = Chat().id
-                _write_chat(db, chat, chat.messages.values(), _fields(chat), {})
-        self._seen.update({chat: _fields(chat) for chat in chats})
+                written[chat] = _write_chat(db, chat, chat.messages.values(), {})
+        self._seen.update(written)
 
     def load(self, chat_id: str) -> Chat:
         with self._database.reading() as db:
-            key, chat_id = _find(db, chat_id)
-            title, model, settings, draft, reply_start, raw, leaf, created = db.execute(
-                "SELECT title, model, settings, draft, reply_start, raw, leaf, created FROM chats WHERE key = ?", (key,)
-            ).fetchone()
-            try:
-                chat = Chat(title, model, json.loads(settings), draft, reply_start, bool(raw), None, created, chat_id)
-                for message in read_messages(db, key):
-                    if message.parent is not None and message.parent not in chat.messages:
-                        raise DamageError
-                    chat.add(message)
-                chat.leaf = None if leaf is None else chat.messages[leaf].id
-            except (ValueError, TypeError, KeyError) as error:
-                raise DamageError from error
+            chat = _read_chat(db, _find(db, chat_id)[0])
         self._seen[chat] = _fields(chat)
         return chat
 
     def recent(self, limit: int | None = 200) -> list[ChatSummary]:
         """The chats with the newest messages first; all of them if `limit` is None."""
         with self._database.reading() as db:
-            rows = db.execute(f"{_SUMMARY} ORDER BY updated DESC LIMIT ?", (-1 if limit is None else limit,))
-            return [ChatSummary(*row) for row in rows]
+            return listing.recent(db, limit)
 
     def search(self, query: str, limit: int | None = 200) -> list[ChatSummary]:
         """The chats whose title, or any message on any branch, holds `query` in any letter case; newest first."""
-        if not query.strip():
-            return self.recent(limit)
-        folded = index.fold(query)
         with self._database.reading() as db:
-            rows = db.execute(f"{_SUMMARY} WHERE instr(folded_title, ?)", (folded,))
-            found = {row[0]: row for row in rows}
-            for match in islice(index.matches(db, folded), limit):
-                row = db.execute(f"{_SUMMARY} WHERE key = ?", (match.chat_key,)).fetchone()
-                found[row[0]] = (*row, match.message_id, _snippet(match.content, folded))
-        return [ChatSummary(*row) for row in sorted(found.values(), key=lambda row: -row[2])[:limit]]
+            return listing.search(db, query, limit) if query.strip() else listing.recent(db, limit)
 
     def sent_texts(self, limit: int = 200) -> list[str]:
         """The user's messages, newest first."""
         with self._database.reading() as db:
-            return list(islice(newest_user_texts(db), limit))
+            return listing.sent_texts(db, limit)
 
     def rename(self, chat_id: str, title: str) -> None:
         with self._database.writing() as db:
-            _update(db, _find(db, chat_id)[0], _title_fields(title))
+            _write_field(db, _find(db, chat_id)[0], "title", title)
 
     def delete(self, chat_id: str) -> None:
         """Remove the chat, and overwrite its text in the file, the log and the index. Its KV snapshots go too."""
         with self._database.writing() as db:
             key, chat_id = _find(db, chat_id)
-            blocks = index.blocks_of(db, key)
-            db.execute("DELETE FROM chats WHERE key = ?", (key,))
-            index.rebuild(db, blocks)
+            _remove(db, key)
         forget_chat(chat_id)
         self._database.empty_log()
 
     def discard_if_empty(self, chat_id: str) -> None:
         """Remove a chat that was only a draft. If it is gone, or another process added a message, do nothing."""
         with self._database.writing() as db:
-            db.execute(
-                "DELETE FROM chats WHERE id = ? AND NOT EXISTS (SELECT 1 FROM messages WHERE chat = chats.key)",
-                (chat_id,),
-            )
-
-
-def _title_fields(title: str) -> _Fields:
-    return {"title": well_formed(title), "folded_title": index.fold(title)}
+            key = _key(db, chat_id)
+            if key and not db.execute("SELECT 1 FROM messages WHERE chat = ?", (key,)).fetchone():
+                _remove(db, key)
 
 
 def _fields(chat: Chat) -> _Fields:
-    texts = {name: well_formed(getattr(chat, name)) for name in ("id", "model", "draft", "reply_start")}
-    return texts | _title_fields(chat.title) | {"settings": dump(chat.settings), "raw": chat.raw, "leaf": chat.leaf}
+    return {name: getattr(chat, name) for name in _COLUMNS + _TEXTS} | {"settings": dump(chat.settings)}
 
 
-def _write_chat(db: Connection, chat: Chat, messages: Iterable[Message], fields: _Fields, seen: _Fields) -> None:
-    key = _key(db, chat.id)
+def _read_chat(db: Connection, key: int) -> Chat:
+    chat_id, created, leaf, raw = db.execute(
+        "SELECT id, created, leaf, raw FROM chats WHERE key = ?", (key,)
+    ).fetchone()
+    found = parts.read_all(db, key)
+    texts = {name: parts.text(found[0, name]) for name in _TEXTS}
+    settings = json.loads(parts.text(found[0, "settings"]))
+    chat = Chat(id=chat_id, created=created, raw=bool(raw), settings=settings, **texts)
+    for message in read_messages(db, key, found):
+        if message.id in chat.messages or (message.parent is not None and message.parent not in chat.messages):
+            raise ValueError("the messages do not form a tree")
+        chat.add(message)
+    chat.leaf = None if leaf is None else chat.messages[leaf].id
+    return chat
+
+
+def _write_chat(db: Connection, chat: Chat, messages: Iterable[Message], seen: _Fields) -> _Fields:
+    key, fields = _key(db, chat.id), _fields(chat)
     if key is None:
         if seen.get("id") == chat.id and seen["leaf"] is not None:
             raise ChatDeletedError("This chat has been deleted, so it is no longer saved: export it to keep it.")
-        values = fields | {"created": chat.created, "updated": time.time()}
-        db.execute(f"INSERT INTO chats ({', '.join(values)}) VALUES (:{', :'.join(values)})", values)
-        key, seen = _find(db, chat.id)[0], fields
+        db.execute("INSERT INTO chats (id, created, updated) VALUES (?, ?, ?)", (chat.id, chat.created, time.time()))
+        key, seen = _find(db, chat.id)[0], {}
     changes = {name: value for name, value in fields.items() if name not in seen or seen[name] != value}
-    if "title" in changes and not seen.get("title"):
-        # A chat's first title is made from its first message, and yields to one that it was given meanwhile.
-        changes |= _title_fields(
-            db.execute("SELECT title FROM chats WHERE key = ?", (key,)).fetchone()[0] or chat.title
-        )
+    if "title" in changes and not seen.get("title") and parts.read_text(db, Owner(key), "title"):
+        del changes["title"]  # a first title is made from the first message, and yields to one given meanwhile
+    for name, value in changes.items():
+        _write_field(db, key, name, value)
     added = False
     for message in messages:
         for each in (*_unsaved_path(db, key, chat, message.parent), message):
             added |= write_message(db, key, each)
     for each in _unsaved_path(db, key, chat, chat.leaf):
         added |= write_message(db, key, each)
-    _update(db, key, changes | ({"updated": time.time()} if added else {}))
+    if added:
+        db.execute("UPDATE chats SET updated = ? WHERE key = ?", (time.time(), key))
+    return fields
+
+
+def _write_field(db: Connection, key: int, name: str, value: Any) -> None:
+    if name in _COLUMNS:
+        db.execute(f"UPDATE chats SET {name} = ? WHERE key = ?", (value, key))
+    else:
+        parts.write(db, Owner(key), name, value)
+    if name == "title":
+        index.add(db, Owner(key), value)
 
 
 def _unsaved_path(db: Connection, key: int, chat: Chat, message_id: int | None) -> list[Message]:
@@ -170,9 +155,9 @@ def _unsaved_path(db: Connection, key: int, chat: Chat, message_id: int | None) 
     return path[::-1]
 
 
-def _update(db: Connection, key: int, changes: _Fields) -> None:
-    if changes:
-        db.execute(f"UPDATE chats SET {' = ?, '.join(changes)} = ? WHERE key = ?", (*changes.values(), key))
+def _remove(db: Connection, key: int) -> None:
+    index.forget(db, key)
+    db.execute("DELETE FROM chats WHERE key = ?", (key,))
 
 
 def _key(db: Connection, chat_id: str) -> int | None:
@@ -190,12 +175,3 @@ def _find(db: Connection, typed: str) -> tuple[int, str]:
     if len(rows) > 1 and rows[0][1] != prefix:
         raise StoreError(f"Several chats have an id that starts with {typed!r}: give more of it.")
     return rows[0]
-
-
-def _snippet(content: str, folded_query: str) -> str:
-    folded = content.casefold()
-    at = folded.find(folded_query)
-    if len(folded) != len(content):  # folding lengthens some characters, such as ß
-        at = bisect_left(range(at), at, key=lambda end: len(content[:end].casefold()))
-    start, end = max(0, at - 24), at + min(len(folded_query), 80) + 56
-    return ("…" if start else "") + one_line(content[start:end]) + ("…" if end < len(content) else "")

@@ -8,13 +8,9 @@ from pathlib import Path
 
 from chatapp.folders import make_private
 from chatapp.store.errors import StoreError
-from chatapp.store.schema import APPLICATION_ID, MIGRATIONS
+from chatapp.store.schema import APPLICATION_ID, MIGRATIONS, PAGE_BYTES
 
 LOCK_WAIT_SECONDS = 10.0
-
-
-class DamageError(Exception):
-    """A stored value that this program cannot have written."""
 
 
 class Database:
@@ -40,7 +36,10 @@ class Database:
             except (OSError, sqlite3.OperationalError):
                 connection = stack.enter_context(closing(self._read_only()))
             with _transaction(connection, "DEFERRED"):
-                yield connection
+                try:
+                    yield connection
+                except (ValueError, TypeError, LookupError) as error:  # a value that this program cannot have written
+                    raise self._damage() from error
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -71,6 +70,7 @@ class Database:
 
     def _prepare(self, connection: sqlite3.Connection) -> None:
         version = self._version(connection)
+        connection.execute(f"PRAGMA page_size = {PAGE_BYTES}")
         _use_log(connection)
         for pragma in ("synchronous = NORMAL", "secure_delete = ON", "foreign_keys = ON", "temp_store = MEMORY"):
             connection.execute(f"PRAGMA {pragma}")
@@ -114,9 +114,9 @@ class Database:
             yield
         except OSError as error:
             raise StoreError(f"Cannot {action} {self.path}: {error.strerror}.") from error
-        except (sqlite3.Error, DamageError) as error:
+        except sqlite3.Error as error:
             code = _code(error)
-            if isinstance(error, DamageError) or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 self._damaged = True
                 raise self._damage() from error
             if code == sqlite3.SQLITE_READONLY:

@@ -1,33 +1,28 @@
-"""Finds any substring in the messages, in any letter case.
+"""Narrows a search for any substring, in any letter case, to a few messages.
 
-Consecutive messages form a block, and each block has a Bloom filter of the short byte runs in its case-folded text.
-A search reads the text of only those blocks whose filter has every run of the query. Unlike SQLite's trigram index,
-this serves queries of one or two characters, never pauses a save to merge, and keeps nothing of a deleted chat.
+Case-folded text is appended to blocks of a fixed size, and each block has a Bloom filter of its short byte runs.
+A search reads the filters, and scans the blocks whose filter has every run of the query. Unlike SQLite's trigram
+index, this serves queries of one or two characters, never pauses a save to merge, and can forget a chat at once.
 """
 
 from collections.abc import Iterator
-from itertools import groupby
-from operator import itemgetter
 from sqlite3 import Connection
-from typing import NamedTuple
 from zlib import crc32
 
 from chatapp.safetext import well_formed
+from chatapp.store.parts import Owner
+from chatapp.store.schema import PAGE_BYTES
 
-# These are part of the file format.
-_FILTER_BYTES = 4000  # one row to a page
-_BITS = 31_991  # a prime
-_RUNS = {1: 3, 2: 3, 3: 2, 5: 1, 8: 1}  # a run's length, and how many bits it sets: a short query has few runs
+# All of these are part of the file format.
+_BLOCK_BYTES = 2 * (PAGE_BYTES - 4)  # exactly two overflow pages, which SQLite never moves and zeroes when freed
+_FILTER_BYTES = 2000
+_BITS = 15_991  # a prime
+_RUNS = {1: 2, 2: 4, 3: 2, 6: 1}  # a run's length, and how many bits it sets: a short query has few runs
+_PROBE_BYTES = 32  # how much of a query is looked for; entries overlap enough that it is never split
+_ENTRY, _TEXT, _PADDING = b"\xfd", b"\xfe", b"\xff"  # an entry is its owner, then text; UTF-8 has none of these bytes
 
-_BLOCK_BYTES = 8000
-_SATURATING_BYTES = 4 * _BLOCK_BYTES  # so much text would set nearly every bit
-_PROBES = 64
-
-
-class Match(NamedTuple):
-    chat_key: int
-    message_id: int
-    content: str
+_UNFILTERED_BYTES = 2 * _BLOCK_BYTES  # a longer paste would make its save wait, so its blocks are always scanned
+_NO_BITS, _ALL_BITS = bytes(_FILTER_BYTES), b"\xff" * _FILTER_BYTES
 
 
 def fold(text: str) -> str:
@@ -37,69 +32,71 @@ def fold(text: str) -> str:
 def _positions(data: bytes) -> set[int]:
     positions: set[int] = set()
     for length, bits in _RUNS.items():
-        hashes = {crc32(data[i : i + length]) for i in range(len(data) - length + 1)}
-        for shift in range(0, 5 * bits, 5):
-            positions.update([(value >> shift) % _BITS for value in hashes])
+        hashes = [crc32(run) for run in {data[i : i + length] for i in range(len(data) - length + 1)}]
+        for shift in range(bits):
+            positions.update([(value >> 5 * shift) % _BITS for value in hashes])
     return positions
 
 
-def _with_text(bits: bytes, data: bytes) -> bytes:
-    if len(data) > _SATURATING_BYTES:
-        return b"\xff" * _FILTER_BYTES
+def _with_runs(bits: bytes, data: bytes) -> bytes:
     changed = bytearray(bits)
     for position in _positions(data):
         changed[position >> 3] |= 1 << (position & 7)
     return bytes(changed)
 
 
-def add(db: Connection, message_key: int, content: str, start: int) -> None:
-    """Index a message's content from the character `start` on."""
-    block = db.execute("SELECT * FROM blocks WHERE first <= ? ORDER BY first DESC LIMIT 1", (message_key,)).fetchone()
-    first, last, size, bits = block or (0, 0, _BLOCK_BYTES, b"")
-    if message_key > last and size >= _BLOCK_BYTES:
-        first, size, bits = message_key, 0, bytes(_FILTER_BYTES)
-    data = fold(content[max(0, start - max(_RUNS) + 1) :]).encode()
-    values = first, max(last, message_key), size + len(data), _with_text(bits, data)
-    db.execute("REPLACE INTO blocks VALUES (?, ?, ?, ?)", values)
+def _write(db: Connection, key: int, bits: bytes, entries: bytes) -> None:
+    values = bits, entries.ljust(_BLOCK_BYTES, _PADDING), key
+    if not db.execute("UPDATE blocks SET bits = ?, entries = ? WHERE key = ?", values).rowcount:
+        db.execute("INSERT INTO blocks (bits, entries, key) VALUES (?, ?, ?)", values)
 
 
-def blocks_of(db: Connection, chat_key: int) -> list[tuple[int, int]]:
-    return db.execute(
-        """SELECT first, last FROM blocks WHERE first IN
-        (SELECT (SELECT max(first) FROM blocks WHERE first <= key) FROM messages WHERE chat = ?)""",
-        (chat_key,),
-    ).fetchall()
+def _read(db: Connection, key: int) -> bytes:
+    entries: bytes = db.execute("SELECT entries FROM blocks WHERE key = ?", (key,)).fetchone()[0]
+    return entries.partition(_PADDING)[0]
 
 
-def rebuild(db: Connection, blocks: list[tuple[int, int]]) -> None:
-    """Make these blocks' filters afresh from the messages that are left in them."""
-    for first, last in blocks:
-        db.execute("DELETE FROM blocks WHERE first = ?", (first,))
-        if data := "\n".join(fold(message.content) for message in _messages(db, first, last)).encode():
-            values = first, last, len(data), _with_text(bytes(_FILTER_BYTES), data)
-            db.execute("INSERT INTO blocks VALUES (?, ?, ?, ?)", values)
+def add(db: Connection, owner: Owner, text: str, start: int = 0) -> None:
+    """Index a title or a message from the character `start` on."""
+    header = b"%b%d %d%b" % (_ENTRY, *owner, _TEXT)
+    before = fold(text[max(0, start - _PROBE_BYTES) : start]).encode()
+    data, done = before + fold(text[start:]).encode(), len(before)
+    last = db.execute("SELECT key, bits FROM blocks ORDER BY key DESC LIMIT 1").fetchone()
+    key, bits, entries = (*last, _read(db, last[0])) if last else (1, _NO_BITS, b"")
+    goes_on = start > 0 and entries.startswith(header, entries.rfind(_ENTRY))
+    while done < len(data):
+        overlap = data[max(0, done - _PROBE_BYTES) : done]
+        entries += b"" if goes_on else header + overlap
+        if taken := data[done : done + max(0, _BLOCK_BYTES - len(entries))]:
+            bits = _ALL_BITS if len(data) > _UNFILTERED_BYTES else _with_runs(bits, overlap + taken)
+            _write(db, key, bits, entries + taken)
+            db.execute("INSERT OR IGNORE INTO chat_blocks VALUES (?, ?)", (owner.chat, key))
+        key, bits, entries, goes_on, done = key + 1, _NO_BITS, b"", False, done + len(taken)
 
 
-def matches(db: Connection, folded_query: str) -> Iterator[Match]:
-    """The newest matching message of each chat, newest first."""
-    probes = [(position >> 3, 1 << (position & 7)) for position in _positions(folded_query.encode()[:_PROBES])]
-    found = set()
-    for first, last, bits in db.execute("SELECT first, last, bits FROM blocks ORDER BY first DESC"):
-        for byte, bit in probes:
-            if not bits[byte] & bit:
+def forget(db: Connection, chat_key: int) -> None:
+    own = b"%d " % chat_key
+    for (key,) in db.execute("SELECT block FROM chat_blocks WHERE chat = ?", (chat_key,)).fetchall():
+        kept = _ENTRY.join(entry for entry in _read(db, key).split(_ENTRY) if not entry.startswith(own))
+        if kept:
+            _write(db, key, _with_runs(_NO_BITS, kept), kept)
+        else:
+            db.execute("DELETE FROM blocks WHERE key = ?", (key,))
+
+
+def candidates(db: Connection, folded_query: str) -> Iterator[Owner]:
+    """Each title and message that may hold the query, once, newest first."""
+    probe = folded_query.encode()[:_PROBE_BYTES]
+    masks = [(position >> 3, 1 << (position & 7)) for position in _positions(probe)]
+    seen = set()
+    for key, bits in db.execute("SELECT key, bits FROM blocks ORDER BY key DESC"):
+        for byte, mask in masks:
+            if not bits[byte] & mask:
                 break
         else:
-            for message in _messages(db, first, last):
-                if message.chat_key not in found and folded_query in message.content.casefold():
-                    found.add(message.chat_key)
-                    yield message
-
-
-def _messages(db: Connection, first: int, last: int) -> Iterator[Match]:
-    rows = db.execute(
-        """SELECT chat, id, text FROM messages CROSS JOIN texts ON message = key
-        WHERE key BETWEEN ? AND ? ORDER BY key DESC, part""",
-        (first, last),
-    )
-    for (chat_key, message_id), parts in groupby(rows, itemgetter(0, 1)):
-        yield Match(chat_key, message_id, "".join([part[2] for part in parts]))
+            entries = _read(db, key)
+            for entry in reversed(entries.split(_ENTRY)) if probe in entries else ():
+                owner, _, text = entry.partition(_TEXT)
+                if probe in text and owner not in seen:
+                    seen.add(owner)
+                    yield Owner(*map(int, owner.split()))

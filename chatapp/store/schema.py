@@ -1,8 +1,9 @@
 """The store's tables. MIGRATIONS only grows: a store's `user_version` counts those that it has had."""
 
 APPLICATION_ID = int.from_bytes(b"chat")
+PAGE_BYTES = 4096
 
-# SQLite rewrites a whole row to change one value. So what is large, or grows, has rows of its own.
+# Only `cells` and `blocks` may hold what a user or a model wrote; parts.py says why.
 MIGRATIONS = [
     [
         """CREATE TABLE chats (
@@ -10,56 +11,43 @@ MIGRATIONS = [
             id TEXT NOT NULL UNIQUE,
             created REAL NOT NULL,
             updated REAL NOT NULL,
-            title TEXT NOT NULL,
-            folded_title TEXT NOT NULL,
             leaf INTEGER,
-            raw INTEGER NOT NULL,
-            model TEXT NOT NULL,
-            draft TEXT NOT NULL,
-            reply_start TEXT NOT NULL,
-            settings TEXT NOT NULL
+            raw INTEGER NOT NULL DEFAULT 0
         )""",
         "CREATE INDEX chats_by_update ON chats (updated)",
         """CREATE TABLE messages (
-            key INTEGER PRIMARY KEY AUTOINCREMENT,
+            key INTEGER PRIMARY KEY,
             chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
             id INTEGER NOT NULL,
             parent INTEGER,
             role TEXT NOT NULL,
             created REAL NOT NULL,
-            length INTEGER NOT NULL,
-            extra TEXT,
+            length INTEGER NOT NULL DEFAULT 0,
+            typed_count INTEGER NOT NULL DEFAULT 0,
+            token_count INTEGER NOT NULL DEFAULT 0,
+            stage INTEGER NOT NULL DEFAULT 0,
             UNIQUE (chat, id)
         )""",
-        """CREATE TABLE texts (
-            message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
-            part INTEGER NOT NULL,
-            text TEXT NOT NULL,
-            UNIQUE (message, part)
-        )""",
-        """CREATE TABLE tokens (
-            message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
-            part INTEGER NOT NULL,
-            frame BLOB NOT NULL,
-            UNIQUE (message, part)
-        )""",
-        """CREATE TABLE setups (
-            message INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE,
-            setup TEXT NOT NULL,
-            typed_count INTEGER NOT NULL,
-            typed BLOB NOT NULL
-        )""",
-        """CREATE TABLE outcomes (
-            message INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE,
-            token_count INTEGER NOT NULL,
-            stage INTEGER NOT NULL,
-            outcome TEXT NOT NULL
-        )""",
-        """CREATE TABLE blocks (
-            first INTEGER PRIMARY KEY,
-            last INTEGER NOT NULL,
+        """CREATE TABLE parts (
+            chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+            message INTEGER NOT NULL,
+            name TEXT NOT NULL,
+            number INTEGER NOT NULL,
             size INTEGER NOT NULL,
-            bits BLOB NOT NULL
-        )""",
+            cell INTEGER NOT NULL,
+            PRIMARY KEY (chat, message, name, number)
+        ) WITHOUT ROWID""",
+        "CREATE TABLE cells (key INTEGER PRIMARY KEY, data BLOB NOT NULL)",
+        "CREATE TABLE free_cells (capacity INTEGER, cell INTEGER, PRIMARY KEY (capacity, cell)) WITHOUT ROWID",
+        """CREATE TRIGGER free_cell AFTER DELETE ON parts BEGIN
+            UPDATE cells SET data = zeroblob(length(data)) WHERE key = old.cell;
+            INSERT INTO free_cells SELECT length(data), key FROM cells WHERE key = old.cell;
+        END""",
+        "CREATE TABLE blocks (key INTEGER PRIMARY KEY, bits BLOB NOT NULL, entries BLOB NOT NULL)",
+        """CREATE TABLE chat_blocks (
+            chat INTEGER REFERENCES chats ON DELETE CASCADE,
+            block INTEGER,
+            PRIMARY KEY (chat, block)
+        ) WITHOUT ROWID""",
     ],
 ]
