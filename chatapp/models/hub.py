@@ -4,6 +4,7 @@ huggingface_hub supplies the endpoint, the token and the connection. Its own dow
 start again after an interruption and write to the terminal.
 """
 
+import glob
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from urllib.parse import quote, urlsplit
 
 from huggingface_hub import constants, get_session, get_token
 from huggingface_hub.errors import OfflineModeIsEnabled
-from huggingface_hub.utils import httpx
+from huggingface_hub.utils import httpx  # type: ignore[attr-defined]  # in its __all__, which is computed
 
 from chatapp import __version__
 from chatapp.errors import ChatappError
@@ -56,7 +57,7 @@ def list_files(repository: str, revision: str = "main") -> dict[str, RemoteFile]
                     files[entry["path"]] = RemoteFile(repository, commit, entry["path"], int(entry["size"]), checksum)
     except httpx.RequestError as error:
         raise ChatappError(
-            f"Cannot reach {host()} to download {repository} ({_cause(error)}): check the network, or give a local file."
+            f"Cannot reach {host()} to download {repository} ({_cause(error)}): check the network, or use a file."
         ) from None
     except (AttributeError, KeyError, TypeError, ValueError):
         raise ChatappError(
@@ -76,6 +77,8 @@ def download(file: RemoteFile, folder: Path, progress: Callable[[int], None]) ->
     if target.exists() and _is_intact(file, target):
         return
     make_private(target.parent)
+    for outdated in set(target.parent.glob(f"{glob.escape(target.name)}.*.partial")) - {partial}:
+        outdated.unlink()
     partial.touch(mode=0o600)
     while (held := partial.stat().st_size) < file.size:
         cause = "the answer ended early"
@@ -92,8 +95,8 @@ def download(file: RemoteFile, folder: Path, progress: Callable[[int], None]) ->
 
 
 def _partial(file: RemoteFile, folder: Path) -> Path:
-    # Named by content, so that bytes of an older revision are never resumed.
-    return folder / f"{file.checksum}.partial"
+    # Named by content too, so that bytes of an older revision are never resumed.
+    return folder / f"{file.path}.{file.checksum[:16]}.partial"
 
 
 def _fetch_rest(file: RemoteFile, partial: Path, held: int, progress: Callable[[int], None]) -> None:
@@ -122,6 +125,9 @@ def _response(url: str, repository: str, headers: dict[str, str] | None = None) 
         # A link to the next page could name any host. On a redirect to one, httpx drops the token itself.
         to_hub = url.startswith(f"{constants.ENDPOINT}/")
         if to_hub and not constants.HF_HUB_DISABLE_IMPLICIT_TOKEN and (token := get_token()):
+            # httpx would repeat a header that it cannot send in its error.
+            if not (token.isascii() and token.isprintable()):
+                raise ChatappError("Your Hugging Face access token has stray characters in it: correct HF_TOKEN.")
             headers["Authorization"] = f"Bearer {token}"
         with get_session().stream("GET", url, headers=headers, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT) as response:
             if not response.is_success:
@@ -138,7 +144,7 @@ def _why_refused(response: httpx.Response, repository: str) -> str:
         return f"{host()} does not accept your access token: correct HF_TOKEN, or run `hf auth login` again."
     # To hide which private repositories exist, the hub answers a stranger with 401 for a missing one too.
     if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.NOT_FOUND):
-        return f"{host()} has no repository {repository} that you can read: check the name, or set HF_TOKEN if it is private."
+        return f"{host()} has no repository {repository}: check the name or, if it is private, set HF_TOKEN."
     advice = "try again later" if response.is_server_error or response.status_code == 429 else "check your access to it"
     return f"{host()} answered {response.status_code} {response.reason_phrase} for {repository}: {advice}."
 

@@ -137,10 +137,10 @@ def _write_header(path: Path, writer: GGUFWriter, llama: Llama, plan: list[tuple
 
 
 def _converted(slot: Slot, tensor: Tensor, head_size: int) -> Iterator[tuple[int, bytes]]:
-    """The tensor's bytes in a GGUF, in runs of whole heads, each with the number of values in it."""
+    """The tensor's bytes in a GGUF, in runs of whole rows or heads, each with the number of values in it."""
     row = tensor.count // slot.shape[0]
-    head = row * head_size
-    for values in tensor.chunks(head * max(1, _CHUNK_VALUES // head)):
+    unit = row * head_size if slot.rotary else row
+    for values in tensor.chunks(unit * max(1, _CHUNK_VALUES // unit)):
         if not np.abs(values).max() <= _LARGEST_WEIGHT:
             raise NotImportableError(f"{slot.source} holds values that are too large or not numbers")
         if slot.rotary:

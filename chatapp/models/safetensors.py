@@ -18,7 +18,7 @@ from chatapp.models.layout import weight_files
 HEADER_BYTES = 16 * limits.MB
 MOST_DIMENSIONS = 8
 # numpy has no bfloat16, which is the top half of a float32.
-STORED_AS = {"F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": np.dtype("<u2")}
+STORED_AS: dict[str, np.dtype[Any]] = {"F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": np.dtype("<u2")}
 
 
 @dataclass(frozen=True)

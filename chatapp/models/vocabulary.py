@@ -39,6 +39,9 @@ def _write_tokens(writer: GGUFWriter, tokenizer: dict[str, Any], size: int) -> d
     ids: dict[str, int] = model["vocab"] | {text: token["id"] for text, token in added.items()}
     if not all(0 <= id_ < size for id_ in ids.values()):
         raise NotImportableError(f"its tokenizer has ids beyond the model's {size:,} embeddings")
+    for text, token in added.items():
+        if token.get("lstrip") or token.get("rstrip") or token.get("single_word"):
+            raise NotImportableError(f"its token {text!r} depends on the spaces around it, which a GGUF cannot say")
     byte_fallback = bool(model.get("byte_fallback"))
     texts, types = [f"[PAD{id_}]" for id_ in range(size)], [TokenType.UNUSED] * size
     for text, id_ in ids.items():
@@ -47,7 +50,7 @@ def _write_tokens(writer: GGUFWriter, tokenizer: dict[str, Any], size: int) -> d
             types[id_] = TokenType.BYTE
         elif text in added:
             # Fine-tunes often add turn markers without flagging them, and a user's text must never become one.
-            is_marker = added[text].get("special") or (text.startswith("<|") and text.endswith("|>"))
+            is_marker = (text.startswith("<|") and text.endswith("|>")) or added[text].get("special")
             types[id_] = TokenType.CONTROL if is_marker else TokenType.USER_DEFINED
     if len(set(texts)) < size or "" in ids:
         raise NotImportableError("its tokenizer has an empty or repeated token")
@@ -122,9 +125,10 @@ def _write_special_ids(
         if step["type"] == "TemplateProcessing" and "SpecialToken" in step["single"][0]
     ]
     starts, ends = added_first + named("bos"), list(dict.fromkeys(named("eos") + end_ids))
-    if not ends:
-        raise NotImportableError("none of its files names an end-of-sequence token")
-    writer.add_add_bos_token(bool(added_first or (starts and config.get("add_bos_token"))))
+    if not 1 <= len(ends) <= 3:
+        raise NotImportableError(f"its files name {len(ends)} end-of-sequence tokens, and a GGUF takes one to three")
+    adds_bos = config.get("add_bos_token")
+    writer.add_add_bos_token(bool(starts and (added_first if adds_bos is None else adds_bos)))
     # Left unset, BOS would be an id that llama.cpp takes from another vocabulary.
     writer.add_bos_token_id((starts + ends)[0])
     for add, id_ in zip(
