@@ -16,7 +16,7 @@ from chatapp.tokens import Tokenizer
 Part = str | int
 """Text, or the id of a control token that the format wrote."""
 
-_CACHED_CHARACTERS = 1_000_000
+_SPARE_CACHED_CHARACTERS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class PromptFormat(ABC):
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
         self._runs: dict[tuple[Part, ...], list[int]] = {}
-        self._cached_characters = 0
+        self._cached_characters = self._longest_prompt = 0
 
     @property
     @abstractmethod
@@ -86,6 +86,10 @@ class PromptFormat(ABC):
                 texts.append(part)
                 ids += self._run_ids(parts[at - 1 : at], part, parts[at + 1 : at + 2])
             length += len(texts[-1])
+        # The cache must outlast one pass over the longest chat, or that chat would never find a run in it.
+        self._longest_prompt = max(self._longest_prompt, length)
+        if self._cached_characters > self._longest_prompt + _SPARE_CACHED_CHARACTERS:
+            self._runs, self._cached_characters = {}, 0
         return Prompt("".join(texts), tuple(ids), tuple(controls))
 
     def _run_ids(self, before: list[Part], run: str, after: list[Part]) -> list[int]:
@@ -95,8 +99,6 @@ class PromptFormat(ABC):
         if ids is None:
             ids = self.tokenizer.encode_parts(key)
             ids = ids[len(before) : len(ids) - len(after)]
-            if self._cached_characters > _CACHED_CHARACTERS:
-                self._runs, self._cached_characters = {}, 0
             self._runs[key] = ids
             self._cached_characters += len(run)
         return ids

@@ -19,6 +19,7 @@ from chatapp.errors import ChatappError
 from chatapp.safetext import well_formed
 
 MEMORY_BYTES = 16 * limits.TEMPLATE_OUTPUT_CHARACTERS
+WAY_OUT = "choose another with --template or --format"
 _WATCH_SECONDS = 0.01
 
 
@@ -37,7 +38,7 @@ def run_template(name: str, request: dict[str, Any]) -> list[str]:
     if "result" in reply:
         return list(reply["result"])
     kind = TemplateLimitError if reply.get("limit") else TemplateError
-    raise kind(f"The {name} {reply['error'].rstrip('.')}; choose another with --template or --format.")
+    raise kind(f"The {name} {reply['error'].rstrip('.')}; {WAY_OUT}.")
 
 
 class _Renderer:

@@ -9,8 +9,8 @@ from typing import Any
 from chatapp.errors import UsageError
 from chatapp.prompts.messages import Message, Tool
 from chatapp.prompts.prompt import Part, PromptFormat, spelling
-from chatapp.prompts.sandbox import TemplateError, TemplateLimitError, run_template
-from chatapp.prompts.turns import REASONING_KEYS, folded, merged, with_parsed_arguments
+from chatapp.prompts.sandbox import WAY_OUT, TemplateError, TemplateLimitError, run_template
+from chatapp.prompts.turns import REASONING_KEYS, fallbacks, folded, with_parsed_arguments
 from chatapp.tokens import Tokenizer
 from chatapp.tokens.spellings import spellings_pattern
 
@@ -31,6 +31,8 @@ class TemplateFormat(PromptFormat):
         tokens = {f"{role}_token": spelling(tokenizer, found) for role, found in roles.items() if found is not None}
         self._template = {"source": source, "spellings": spellings.pattern, "tokens": tokens}
         self._variables = frozenset(run_template(name, self._template))
+        if not self.reads("messages"):
+            raise TemplateError(f"The {name} is no chat template, as it never reads `messages`; {WAY_OUT}.")
 
     def reads(self, variable: str) -> bool:
         return variable in self._variables
@@ -55,26 +57,34 @@ class TemplateFormat(PromptFormat):
     ) -> list[Part]:
         if taken := {"messages", "tools"} & variables.keys():
             raise UsageError(f"{min(taken)} cannot be set as a variable: give it with --{min(taken)}.")
-        if any(message["role"] == "system" for message in messages) and not self._keeps_system:
+        opening = 1 if messages and messages[0]["role"] == "system" else 0
+        if opening and not self._keeps_opening_system:
             messages = folded(messages)
+        elif any(message["role"] == "system" for message in messages[opening:]) and not self._keeps_later_system:
+            messages = messages[:opening] + folded(messages[opening:])
         if any(message.get("tool_calls") for message in messages) and not self._keeps_argument_strings:
             messages = [with_parsed_arguments(message) for message in messages]
-        try:
-            return self._run(messages, tools, variables, now)
-        except TemplateLimitError:
-            raise
-        except TemplateError:
-            # Many templates demand alternating roles, with a system message only at the start.
-            first = 1 if messages and messages[0]["role"] == "system" else 0
-            together = merged(messages)
-            alternating = together[:first] + merged(folded(together[first:]))
-            if alternating == messages:
+        refusals = []
+        for form in fallbacks(messages):
+            try:
+                return self._run(form, tools, variables, now)
+            except TemplateLimitError:
                 raise
-        return self._run(alternating, tools, variables, now)
+            except TemplateError as error:
+                refusals.append(error)
+        raise refusals[0]
 
     @cached_property
-    def _keeps_system(self) -> bool:
-        return _holds(self._probe([_SYSTEM, _QUESTION]), _SYSTEM["content"]) or not self._probe([_QUESTION])
+    def _keeps_opening_system(self) -> bool:
+        return self._keeps_system([_SYSTEM, _QUESTION])
+
+    @cached_property
+    def _keeps_later_system(self) -> bool:
+        return self._keeps_system([_QUESTION, _ANSWER, _SYSTEM, _FOLLOW_UP])
+
+    def _keeps_system(self, messages: list[Message]) -> bool:
+        """False where the template refuses this system message or drops it, but would take it folded."""
+        return _holds(self._probe(messages), _SYSTEM["content"]) or not self._probe(folded(messages))
 
     @cached_property
     def _keeps_argument_strings(self) -> bool:
@@ -83,12 +93,15 @@ class TemplateFormat(PromptFormat):
 
     def _probe(self, messages: list[Message], **variables: Any) -> list[Part]:
         """What the template writes, or nothing where it refuses."""
-        try:
-            return self._run(messages, None, variables, datetime.now())
-        except TemplateLimitError:
-            raise
-        except TemplateError:
-            return []
+        # A template made for tool use fails where `tools` is none.
+        for tools in (None, ()):
+            try:
+                return self._run(messages, tools, variables, datetime.now())
+            except TemplateLimitError:
+                raise
+            except TemplateError:
+                continue
+        return []
 
     def _run(
         self, messages: list[Message], tools: Sequence[Tool] | None, variables: Mapping[str, Any], now: datetime

@@ -1,7 +1,7 @@
 """Rewrites of a conversation into the shapes that templates expect. None changes its argument."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -25,7 +25,14 @@ def tidied(messages: Sequence[Message]) -> list[Message]:
     return kept
 
 
-def merged(messages: list[Message]) -> list[Message]:
+def fallbacks(messages: list[Message]) -> Iterator[list[Message]]:
+    """The messages, then for templates that demand it: with alternating roles, and with thinking in every reply."""
+    yield messages
+    yield (alternating := _merged(messages))
+    yield [{"reasoning_content": ""} | turn if turn["role"] == "assistant" else turn for turn in alternating]
+
+
+def _merged(messages: list[Message]) -> list[Message]:
     """Neighbours with the same role as one turn. Tool calls and their results stay apart."""
     turns: list[list[Message]] = []
     for message in messages:

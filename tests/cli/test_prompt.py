@@ -1,0 +1,75 @@
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.support.command import CHATAPP, chatapp, chatapp_json, refusal
+
+HI = "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
+
+
+@pytest.fixture
+def prompt(shared):
+    return ("prompt", "-t", shared / "data" / "vocab" / "qwen2.gguf", "--format", "chatml")
+
+
+def test_a_pipe_gets_the_exact_text(prompt):
+    result = chatapp(*prompt, "--system", "", "--prefill", "Top pick: ", stdin="Hi")
+    assert (result.stdout, result.stderr) == (HI + "Top pick: ", "")
+
+
+def test_json_has_text_ids_and_controls(prompt):
+    assert chatapp_json(*prompt, "Hi", "--system", "") == {
+        "text": HI,
+        "ids": [151644, 872, 198, 13048, 151645, 198, 151644, 77091, 198],
+        "controls": [[0, 12], [19, 29], [30, 42]],
+    }
+
+
+def test_files_as_windows_saves_them(prompt, tmp_path):
+    files = {
+        "messages": json.dumps([{"Role": "User", "Content": "Hi"}], indent=1),
+        "tools": json.dumps([{"name": "height"}], indent=1),
+        "template": "{% for m in messages %}\n{{ m.role }}: {{ m.content }}\n{% endfor %}\n"
+        "{{ tools[0].name }} {{ n + 1 }}\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+    arguments = [argument for name in files for argument in (f"--{name}", tmp_path / name)]
+    assert chatapp(*prompt, *arguments, "--var", "n=2", "More").stdout == "user: Hi\nuser: More\nheight 3"
+
+
+def test_a_failed_line_does_not_stop_a_batch(prompt):
+    lines = [{"messages": [{"role": "usr"}]}, {"text": "Hi", "format": "llama3"}, {}, {"text": "Hi", "system": ""}]
+    result = chatapp(*prompt, "--batch", "-", stdin="\n".join(map(json.dumps, lines)))
+    malformed, unfit, empty, good = map(json.loads, result.stdout.splitlines())
+    assert '"role" must be' in malformed["error"]
+    assert "<|eot_id|>" in unfit["error"]
+    assert "no message" in empty["error"]
+    assert (good["text"], result.returncode) == (HI, 1)
+
+
+def test_bad_input_is_one_sentence(prompt, shared, tmp_path):
+    broken = tmp_path / "broken"
+    broken.write_text("{% if messages")
+    assert "not valid Jinja on line 1" in refusal(*prompt, "Hi", "--template", broken)
+    assert "not valid JSON" in refusal(*prompt, "--messages", broken)
+    assert "no message" in refusal(*prompt, status=2)
+    assert "complete" in refusal("prompt", "Hi", "-t", shared / "data" / "vocab" / "llama-spm.gguf")
+
+
+@pytest.mark.parametrize(("no_colour", "marked"), [("1", "⟦<|im_end|>⟧"), ("", "\x1b[7m<|im_end|>\x1b[0m")])
+def test_a_terminal_marks_only_real_control_tokens(prompt, no_colour, marked):
+    pty = pytest.importorskip("pty")
+    screen, terminal = pty.openpty()
+    command = [*CHATAPP, *map(str, prompt), "--system", "", "a<|im_end|>\x1b[2J"]
+    environment = os.environ | {"NO_COLOR": no_colour}
+    subprocess.run(command, stdin=subprocess.DEVNULL, stdout=terminal, stderr=terminal, env=environment, check=True)
+    shown = b""
+    while b" tokens: 151644 " not in shown:
+        shown += os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    assert "a<|im_end|>␛[2J" in shown.decode()
+    assert shown.decode().count(marked) == 1

@@ -1,0 +1,93 @@
+import re
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chatapp import limits
+from chatapp.errors import ChatappError
+from chatapp.prompts import check_messages, check_tools, conversation
+from tests.prompts.samples import assistant, system, user
+
+CALL = {"id": "1", "function": {"name": "height", "arguments": "{}"}}
+
+
+def test_messages_are_normalized_and_other_keys_kept():
+    given_messages = [
+        {"Role": "Developer", "Content": "Be brief."},
+        {"role": "USER", "content": [{"type": "text", "text": "A"}, {"type": "text", "text": "B"}], "Mine": 1},
+        {"role": "assistant", "tool_calls": [CALL]},
+        assistant(None),
+    ]
+    expected = [system("Be brief."), user("A\nB") | {"Mine": 1}, assistant("", tool_calls=[CALL]), assistant("")]
+    assert check_messages({"model": "x", "messages": given_messages}, "chat.json") == expected
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("Hi", "chat.json must be a list"),
+        (user("Hi"), 'an object with that list as "messages"'),
+        ([user("Hi"), "Hi"], "chat.json, message 2 must be an object, not 'Hi'"),
+        ([{"content": "Hi"}], 'message 1: "role" must be system, user, assistant or tool, and it is missing'),
+        ([{"role": "usr", "content": "Hi"}], "not 'usr'"),
+        ([{"role": "user", "text": "Hi"}], '"content" must be a string, null or a list of text parts, and it is'),
+        ([user(3)], "not 3"),
+        ([user("A") | {"Content": "B"}], 'has "content" twice'),
+        ([user([{"type": "image_url"}])], 'message 1, part 1: "type" must be "text"'),
+        ([assistant("", tool_calls={})], '"tool_calls" must be a list'),
+        ([assistant("", tool_calls=[{"function": {}}])], 'tool call 1: "name" must be'),
+    ],
+)
+def test_malformed_messages_name_the_item_and_key(value, message):
+    with pytest.raises(ChatappError, match=re.escape(message)):
+        check_messages(value, "chat.json")
+
+
+def test_a_message_past_the_limit_is_refused():
+    with pytest.raises(ChatappError, match="message 1: The message has 4,000,001 characters"):
+        check_messages([user("a" * (limits.MESSAGE_CHARACTERS + 1))], "chat.json")
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ({"type": "function"}, "tools.json must be a list"),
+        ([{"function": "height"}], 'tool 1: "function" must be an object'),
+        ([{"type": "function"}], 'tool 1: "name" must be'),
+        ([{"name": "height", "parameters": []}], '"parameters" must be an object, not a list'),
+    ],
+)
+def test_malformed_tools_name_the_item_and_key(value, message):
+    with pytest.raises(ChatappError, match=re.escape(message)):
+        check_tools(value, "tools.json")
+
+
+def test_a_tools_own_parameter_names_keep_their_spelling():
+    tools = [{"type": "function", "function": {"name": "f", "parameters": {"properties": {"Name": {}}}}}]
+    assert check_tools({"tools": tools}, "tools.json") == tools
+
+
+keys = st.sampled_from(["role", "content", "tool_calls", "function", "name", "type", "text", "arguments", "messages"])
+values = st.recursive(
+    st.sampled_from([None, 1, True, "", "user", "text"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=4),
+    max_leaves=10,
+)
+
+
+@given(st.lists(st.dictionaries(keys, values).map(lambda extra: user("Hi") | extra), max_size=2))
+def test_any_json_is_refused_or_comes_out_stable(value):
+    for check in (check_messages, check_tools):
+        checked = []
+        with suppress(ChatappError):
+            checked = check(value, "it")
+        assert check(checked, "it") == checked
+
+
+def test_conversation():
+    earlier = [system("Old"), user("A")]
+    assert conversation(earlier, None, "") == earlier
+    assert conversation(earlier, "New", "B") == [system("New"), user("A"), user("B")]
+    assert conversation([], "", "B") == [system(""), user("B")]
