@@ -23,6 +23,14 @@ def locate_model(name: str | None, report: Report = silent) -> Path:
     return _imported(source, report) if source.is_dir() else source
 
 
+def present_model(name: str | None) -> Path | None:
+    """The path that `locate_model` would give, with no download or import. None where only the hub can tell."""
+    source = _model_source(name, silent)
+    if isinstance(source, HubName):
+        return _local_gguf(source)
+    return _import_path(source) if source.is_dir() else source
+
+
 def fetch_model(name: HubName, report: Report = silent) -> Path:
     if copy := catalog.local_copy(name):
         return copy.path
@@ -135,13 +143,18 @@ def _hub_tokenizer(name: HubName, report: Report) -> Path | None:
     return pull_tokenizer(name.repository, report)
 
 
-def _imported(folder: Path, report: Report) -> Path:
-    """The folder's GGUF, made again whenever a file that went into it changes."""
+def _import_path(folder: Path) -> Path:
     folder = folder.resolve()
     home = places.imported_folder() / hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
     # A snapshot in the Hugging Face cache is named by its commit, and its repository is two levels up.
     name = folder.parent.parent.name.rpartition("--")[2] if folder.parent.name == "snapshots" else folder.name
-    path, stamp_file = home / f"{name}-Q8_0.gguf", home / "stamp"
+    return home / f"{name}-Q8_0.gguf"
+
+
+def _imported(folder: Path, report: Report) -> Path:
+    """The folder's GGUF, made again whenever a file that went into it changes."""
+    path = _import_path(folder)
+    home, stamp_file = path.parent, path.with_name("stamp")
     sources = [folder / file for file in (*DESCRIPTION_FILES, *weight_files(folder))]
     stats = {source.name: source.stat() for source in sources if source.exists()}
     stamp = ascii([(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()]).encode()

@@ -7,7 +7,7 @@ from chatapp.errors import ChatappError
 from chatapp.folders import data_folder
 from chatapp.llamacpp.model import Model
 from chatapp.models.catalog import list_models
-from chatapp.models.locate import locate_model, locate_tokenizer, remember_model
+from chatapp.models.locate import locate_model, locate_tokenizer, present_model, remember_model
 from chatapp.models.names import STARTER
 from chatapp.tokens import open_tokenizer
 from tests.models.tiny import write_tiny
@@ -87,6 +87,14 @@ def test_the_last_model_is_the_default_while_it_exists(hub, tiny, tmp_path, monk
     path.unlink()
     assert locate_model(None, reports).name == "SmolLM2-360M-Instruct-Q8_0.gguf"
     assert f"{path}, is gone" in reports.sentences[0]
+
+
+def test_asking_where_a_model_is_neither_downloads_nor_imports(hub, tiny):
+    hub.add(STARTER.repository, tiny)
+    expected = present_model(str(tiny))
+    assert (present_model(None), list_models(), hub.requests) == (None, [], [])
+    assert locate_model(str(tiny)) == expected
+    assert locate_model(None) == present_model(None)
 
 
 def test_remembering_never_fails(tmp_path):
