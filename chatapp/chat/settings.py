@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Literal
 
 from chatapp.errors import UsageError
 from chatapp.inputs import key_name
@@ -96,7 +96,7 @@ class Settings:
     template: str | None = _setting(None, _text, "A Jinja chat template to use instead of the format.", "FILE")
     var: dict[str, Any] = _setting({}, _variables, "A template variable; VALUE is JSON or text.", "KEY=VALUE")
     special: bool = _setting(False, _switch, "In raw text, read control spellings as control tokens.", "on|off")
-    heal: str = _setting("weighted", _choice(*STRATEGIES), "The healing strategy.", "|".join(STRATEGIES))
+    heal: Literal["weighted", "suffix", "off"] = _setting("weighted", _choice(*STRATEGIES), "The healing strategy.", "|".join(STRATEGIES))
     temperature: float = _setting(0.8, _number(float, 0, 100), "Randomness; 0 is greedy.")
     top_k: int = _setting(40, _number(int, 0, _INT32), "Keep the N likeliest tokens; 0 keeps all.")
     top_p: float = _setting(0.95, _number(float, 0, 1), "Keep the likeliest tokens that add up to N.")

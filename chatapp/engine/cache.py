@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chatapp.engine.prefixes import common_length
+from chatapp.chat.prefixes import common_length
 from chatapp.errors import ChatappError
 from chatapp.llamacpp.context import Context, Logits
 from chatapp.llamacpp.stop import StoppedError

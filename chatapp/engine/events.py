@@ -12,6 +12,8 @@ from chatapp.chat.reply import Finish, GivenPrompt, Healing, Seconds, Token, Usa
 
 @dataclass(frozen=True)
 class Loading:
+    """`what` describes a download or an import, and is empty while the model itself loads."""
+
     what: str
     done: int = 0
     total: int = 0

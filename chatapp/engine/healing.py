@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chatapp.chat.prefixes import common_length
 from chatapp.chat.reply import TOP_COUNT, CutShare, Healing, Token
 from chatapp.engine.backend import Backend
+from chatapp.engine.cuts import tokens_of, vocabulary_healing
 from chatapp.engine.planning import Plan
-from chatapp.engine.prefixes import common_length
 from chatapp.engine.sampling import Sampler, Scores, best_first, log_total, recorded
-from chatapp.tokens import Cut, Tokenizer
 
 # A head this much less likely than what has been weighed already is not worth an evaluation.
 _NEGLIGIBLE = math.log(1e-5)
@@ -24,28 +24,6 @@ _NEGLIGIBLE = math.log(1e-5)
 class Decision:
     healing: Healing
     typed: tuple[int, ...]  # the chosen head
-
-
-def tokens_of(tokenizer: Tokenizer, ids: Sequence[int]) -> tuple[Token, ...]:
-    return tuple(Token(token_id, tokenizer.pieces[token_id]) for token_id in ids)
-
-
-def unweighed(tokenizer: Tokenizer, strategy: str, typed: Sequence[int], cuts: Sequence[Cut], reason: str) -> Healing:
-    """As much of the decision as a vocabulary alone can tell."""
-    return Healing(
-        strategy,
-        backed_over=tokens_of(tokenizer, typed[min((cut.keep for cut in cuts), default=len(typed)) :]),
-        cuts=tuple(CutShare(cut.remainder, len(cut.candidates), None) for cut in cuts),
-        reason=reason,
-    )
-
-
-def nothing_to_heal(strategy: str, start: str) -> Healing:
-    if not start:
-        return Healing(strategy, reason="Nothing was typed into the reply, so there was nothing to heal.")
-    if strategy == "off":
-        return Healing(strategy, reason="Healing is off, so the text was tokenized as it stands.")
-    return Healing(strategy, reason="No ordinary piece starts with the end of the text, so there was nothing to heal.")
 
 
 def trunk_of(plan: Plan) -> list[int]:
@@ -100,7 +78,7 @@ def decide(backend: Backend, plan: Plan, sampler: Sampler) -> Decision:
         scores.append(score)
     if total == -math.inf:
         reason = backend.limitation or "The model gives no candidate any chance."
-        return Decision(unweighed(tokenizer, strategy, plan.typed, plan.cuts, reason), plan.typed)
+        return Decision(vocabulary_healing(tokenizer, strategy, plan.start, plan.typed, plan.cuts, reason), plan.typed)
 
     ends = np.cumsum([len(cut.candidates) for cut in plan.cuts])
 

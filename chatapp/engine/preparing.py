@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from chatapp.chat.reply import Healing
 from chatapp.engine.backend import Backend
+from chatapp.engine.cuts import nothing_to_heal, vocabulary_healing
 from chatapp.engine.events import Prepared
-from chatapp.engine.healing import decide, nothing_to_heal, trunk_of, unweighed
+from chatapp.engine.healing import decide, trunk_of
 from chatapp.engine.local import LocalBackend
 from chatapp.engine.planning import format_of, plan_reply
 from chatapp.engine.replying import sampler_for
@@ -41,7 +42,8 @@ def prepare(backend: Backend, ahead: ReadAhead) -> Iterator[Prepared | None]:
             yield prepared
         else:
             reason = "Unsent text never goes to a server, so the shares come when you send."
-            yield replace(prepared, healing=unweighed(backend.tokenizer, strategy, plan.typed, plan.cuts, reason))
+            healing = vocabulary_healing(backend.tokenizer, strategy, plan.start, plan.typed, plan.cuts, reason)
+            yield replace(prepared, healing=healing)
         if not isinstance(backend, LocalBackend):
             return
         backend.begin(request)

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from chatapp.chat.reply import Finish, Seconds, Token, Usage
 from chatapp.engine.backend import Backend
+from chatapp.engine.cuts import nothing_to_heal, tokens_of
 from chatapp.engine.events import Event, Finished, Generated, Healed, Reading, Started
-from chatapp.engine.healing import decide, nothing_to_heal, tokens_of, trunk_of
+from chatapp.engine.healing import decide, trunk_of
 from chatapp.engine.planning import plan_reply
 from chatapp.engine.requests import Request
 from chatapp.engine.sampling import Sampler
@@ -63,7 +64,8 @@ class _Writer:
             ids.append(healed.id)
             yield self._generated_event(healed)
         max_tokens = self._request.settings.max_tokens or backend.loaded.context
-        limit = min(max_tokens - self._generated, backend.loaded.context - len(ids))
+        allowed, room = max_tokens - self._generated, backend.loaded.context - len(ids)
+        limit = min(allowed, room)
         if ids[-1] in plan.end_ids and (healed or plan.kept):
             return "end"
         if limit > 0 and not self._text.stopped:
@@ -78,7 +80,7 @@ class _Writer:
                     if self._text.stopped:
                         break
                     backend.stop.check()
-        return "length" if self._generated >= max_tokens else "context"
+        return "length" if allowed <= room else "context"
 
     def finished(self, finish: Finish, error: str | None = None) -> Finished:
         held = self._text.flush()

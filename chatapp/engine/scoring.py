@@ -6,9 +6,9 @@ import numpy as np
 
 from chatapp.chat.reply import Usage
 from chatapp.engine.backend import Backend
+from chatapp.engine.cuts import tokens_of
 from chatapp.engine.events import Event, Finished, Scored
 from chatapp.engine.fitting import check_fits
-from chatapp.engine.healing import tokens_of
 from chatapp.engine.planning import plan_raw
 from chatapp.engine.requests import Request
 from chatapp.engine.sampling import recorded

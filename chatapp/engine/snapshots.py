@@ -12,7 +12,7 @@ from pathlib import Path
 
 import xxhash
 
-from chatapp.engine.prefixes import common_length
+from chatapp.chat.prefixes import common_length
 from chatapp.folders import cache_folder, written_whole
 from chatapp.limits import MB
 

@@ -70,7 +70,7 @@ class Context:
             return np.empty((0, self._vocabulary_size), np.float32)
         address = ctypes.addressof(api.llama_get_logits(self._pointer).contents)
         floats = (ctypes.c_float * (rows * self._vocabulary_size)).from_address(address)
-        return np.frombuffer(floats, np.float32).reshape(rows, -1)
+        return np.frombuffer(memoryview(floats), np.float32).reshape(rows, -1)
 
     def rewind(self, length: int) -> bool:
         """Keep the first `length` tokens. False where the cache cannot; rewinding to 0 always works."""
@@ -89,7 +89,7 @@ class Context:
 
     def return_to(self, checkpoint: bytes, length: int) -> bool:
         """Go back to a checkpoint that was taken after the first `length` of the present tokens."""
-        state = ctypes.cast(checkpoint, ctypes.POINTER(ctypes.c_uint8))
+        state = ctypes.cast(ctypes.c_char_p(checkpoint), ctypes.POINTER(ctypes.c_uint8))
         flags = api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
         restored = api.llama_state_seq_set_data_ext(self._pointer, state, len(checkpoint), _SEQUENCE, flags)
         return bool(restored) and self.rewind(length)

@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import weakref
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -35,7 +36,7 @@ class Model:
             for index in range(api.llama_model_meta_count(self.pointer))
         }
 
-    def _text(self, read: "ctypes._CFuncPtr", index: int) -> str:
+    def _text(self, read: Callable[..., int], index: int) -> str:
         buffer = ctypes.create_string_buffer(read(self.pointer, index, None, 0) + 1)
         read(self.pointer, index, buffer, len(buffer))
         return buffer.value.decode(errors="replace")

@@ -19,10 +19,10 @@ class StopFlag:
         self.address = ctypes.addressof(self._buffer)
 
     def set(self) -> None:
-        self._buffer[0] = 1
+        self._buffer[0] = b"1"
 
     def clear(self) -> None:
-        self._buffer[0] = 0
+        self._buffer[0] = b"\0"
 
     def check(self) -> None:
         if self._buffer.value:

@@ -1,0 +1,129 @@
+"""`chatapp ask` and `chatapp complete`: one reply to standard output."""
+
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+import click
+
+from chatapp.chat.tree import RAW, Chat, Message
+from chatapp.cli import options
+from chatapp.cli.batch import run_batch
+from chatapp.cli.options import Options
+from chatapp.cli.output import notice, print_json
+from chatapp.cli.results import reply_json
+from chatapp.cli.sessions import chosen_chat, engine_options, follow, launch_from, saved_chat_options
+from chatapp.cli.streaming import ReplyPrinter
+from chatapp.errors import ChatappError, UsageError
+from chatapp.prompts import check_messages, check_tools
+from chatapp.safetext import well_formed
+from chatapp.session.manager import Session
+from chatapp.session.turn import Turn
+
+Begin = Callable[[Session, Options], Turn]
+
+
+@click.command("ask")
+@options.text
+@options.prefill
+@options.messages
+@options.tools
+@options.settings(*options.PROMPT, *options.SAMPLING)
+@engine_options
+@click.option("--save", is_flag=True, help="Save the exchange as a new chat.")
+@saved_chat_options
+@options.as_json
+@options.batch
+def ask_command(**given: Any) -> None:
+    """Stream one reply to standard output. Piped input goes before TEXT.
+
+    \b
+    Examples:
+      chatapp ask "What is the capital of France?" --prefill "The capital of Fran"
+      git diff | chatapp ask "Write a commit message." --temperature 0
+      chatapp ask "Name a tree." --save && chatapp ask "Another?" --continue
+      chatapp ask --batch questions.jsonl --max-tokens 50
+    """
+    _run(given, _begin_ask)
+
+
+@click.command("complete")
+@options.text
+@options.special
+@options.bos
+@options.eos
+@options.settings(*options.SAMPLING)
+@engine_options
+@options.as_json
+@options.batch
+def complete_command(**given: Any) -> None:
+    """Go on with a text, healed and with no template.
+
+    \b
+    Examples:
+      chatapp complete "The capital of Fran" --max-tokens 8
+      chatapp complete "The link is http:" --heal off --max-tokens 8
+      head -c 500 story.txt | chatapp complete --stop .
+    """
+    _run(given, _begin_complete)
+
+
+def _begin_ask(session: Session, given: Options) -> Turn:
+    earlier = [] if given["messages"] is None else check_messages(given["messages"], "--messages")
+    tools = [] if given["tools"] is None else check_tools(given["tools"], "--tools")
+    text = options.message_text(given)
+    if not text.strip() and not earlier:
+        raise UsageError("There is no message: give it as TEXT, pipe it in, or use --messages.")
+    chat = chosen_chat(session, given) or Chat()
+    if chat.raw:
+        raise ChatappError(f"Chat {chat.id} is a raw text, not a conversation: open it with `chatapp --chat`.")
+    if len(earlier) + bool(text.strip()) > 1 and earlier[0]["role"] == "system":
+        chat.settings["system"] = earlier.pop(0)["content"]
+    session.open(chat)
+    for message in earlier:
+        chat.add(Message(message.pop("role"), well_formed(message.pop("content")), chat.leaf, extra=message))
+    session.request_extras = {"tools": tuple(tools)}
+    question = Message("user", well_formed(text), chat.leaf) if text.strip() else None
+    return Turn(chat.leaf, question, well_formed(given["prefill"] or ""))
+
+
+def _begin_complete(session: Session, given: Options) -> Turn:
+    session.open(Chat(raw=True))
+    session.request_extras = {"bos": given["bos"], "eos": given["eos"]}
+    return Turn(None, start=well_formed(options.exact_text(given)), role=RAW)
+
+
+def _run(given: Options, begin: Begin) -> None:
+    with closing(Session(launch_from(given, is_interactive=False))) as session:
+        if given["batch"]:
+            run_batch(given, lambda line: _answer(session, line, begin, prints=False))
+            return
+        result = _answer(session, given, begin, prints=not given["as_json"])
+        if given["as_json"]:
+            print_json(result)
+        elif result["chat"] and given["save"] and not (given["chat"] or given["last_chat"]):
+            notice(f"Saved as chat {result['chat']}.")
+        if error := result.get("error") or session.saver.problem:
+            raise ChatappError(error)
+        if result["finish"] == "cancelled":
+            raise click.Abort
+        if result["finish"] == "context" and not given["as_json"]:
+            notice("The reply ends here because the context is full.")
+
+
+def _answer(session: Session, given: Options, begin: Begin, prints: bool) -> dict[str, Any]:
+    if given["batch"]:
+        session.relaunch(launch_from(given, is_interactive=False))
+    turn = begin(session, given)
+    session.run(turn)
+    printer = ReplyPrinter(turn.start, verbatim=session.chat.raw)
+    follow(session, printer if prints else lambda _: None)
+    if sys.stdout.isatty() or not session.chat.raw:
+        printer.end_line()
+    if turn.is_refused:
+        raise ChatappError(turn.reply.error)
+    if given["batch"] and turn.reply.finish == "cancelled":
+        raise click.Abort
+    is_saved = session.saver.enabled and not session.saver.problem
+    return reply_json(turn.answer.content, turn.reply, session.chat.id if is_saved else None)

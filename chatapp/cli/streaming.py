@@ -1,0 +1,41 @@
+"""Prints a reply as it grows."""
+
+import sys
+
+from chatapp.cli.output import notice, write
+from chatapp.engine.events import Event, Finished, Generated, Started
+from chatapp.prompts import split_thinking
+from chatapp.views.wording import left_out
+
+
+class ReplyPrinter:
+    """Gives the answer alone, unless `verbatim` or the user's own reply start opens the thinking."""
+
+    def __init__(self, start: str, verbatim: bool) -> None:
+        self._verbatim = verbatim or split_thinking(start).thought is not None
+        self._text = ""
+        self._is_answering = False
+        self._is_thinking = False
+        self._last = ""
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Started) and event.usage.dropped_turns:
+            notice(f"{left_out(event.usage.dropped_turns)}.")
+        if isinstance(event, (Started, Generated, Finished)):
+            new = self._shown(event.text, final=isinstance(event, Finished))
+            write(new)
+            self._last = new or self._last
+
+    def end_line(self) -> None:
+        if self._last and not self._last.endswith("\n"):
+            write("\n")
+
+    def _shown(self, new: str, final: bool) -> str:
+        if self._verbatim or self._is_answering:
+            return new
+        self._text += new
+        thinking = split_thinking(self._text, final)
+        if thinking.open and not self._is_thinking and sys.stderr.isatty():
+            notice("Thinking…")
+        self._is_thinking, self._is_answering = thinking.open, bool(thinking.answer)
+        return thinking.answer

@@ -1,0 +1,25 @@
+"""Prints views."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from rich.console import Console
+from rich.text import Text
+
+from chatapp.views.palette import Palette
+
+PALETTE = Palette()
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+@cache
+def console() -> Console:
+    return _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def print_lines(lines: Iterable[Text]) -> None:
+    console().print(Text("\n").join(lines))

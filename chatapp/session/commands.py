@@ -1,0 +1,313 @@
+"""The one table of slash commands. It feeds the draft, the palette, the help, completion and the REPL."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import pygtrie
+
+from chatapp import limits
+from chatapp.chat.settings import SPECS, STRATEGIES, setting_name
+from chatapp.chat.tree import RAW, Chat
+from chatapp.errors import ChatappError, UsageError
+from chatapp.inputs import read_text
+from chatapp.models.catalog import list_models
+from chatapp.session import steering
+from chatapp.session.exporting import export_to
+from chatapp.session.manager import Session
+
+View = Literal[
+    "help", "settings", "tokens", "healing", "prompt", "edit", "chats", "models", "theme", "workbench", "delete", "exit"
+]
+# A name alone, so that `/usr/bin/env fails` is a message.
+_COMMAND = re.compile(r"/([A-Za-z]+)(?:\s(.*))?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Show:
+    """The part of a command that each front end does in its own way."""
+
+    view: View
+    argument: str = ""
+
+
+Outcome = str | Show | None
+Handler = Callable[[Session, str], Outcome]
+Choices = Callable[[Session], list[str]]
+
+
+@dataclass(frozen=True)
+class SlashCommand:
+    name: str
+    arguments: str
+    help: str
+    run: Handler
+    choices: Choices | None = None
+
+
+def is_command(text: str) -> bool:
+    return _COMMAND.fullmatch(text) is not None
+
+
+def as_message(text: str) -> str:
+    """`//help` sends `/help`."""
+    return text[1:] if text.startswith("/") and is_command(text[1:]) else text
+
+
+def run_command(session: Session, text: str) -> Outcome:
+    match = _COMMAND.fullmatch(text)
+    command = COMMANDS.get(match[1].lower()) if match else None
+    if not match or not command:
+        raise UsageError(f"There is no command {text.split()[0][:40]}: /help lists them, and // sends a slash.")
+    return command.run(session, match[2] or "")
+
+
+def completions(session: Session, text: str) -> list[str]:
+    """The whole lines that `text` could become."""
+    name, space, argument = text.removeprefix("/").lower().partition(" ")
+    if not text.startswith("/") or len(text) > 200:
+        return []
+    if not space:
+        return [f"/{found}" for found in sorted(_names().keys(name))] if _names().has_node(name) else []
+    choices = COMMANDS[name].choices if name in COMMANDS else None
+    return [
+        f"/{name} {choice}" for choice in (choices(session) if choices else []) if choice.lower().startswith(argument)
+    ]
+
+
+@cache
+def _names() -> pygtrie.CharTrie:
+    return pygtrie.CharTrie(COMMANDS)
+
+
+def _described(session: Session, name: str) -> str:
+    value, source = session.preferences.sources.resolve(session.chat.settings)[name]
+    return f"{name} is {'not set' if value is None else json.dumps(value, ensure_ascii=False)} ({source})."
+
+
+def _setting(name: str) -> Handler:
+    def run(session: Session, value: str) -> str:
+        if value := value.strip():
+            session.change(name, None if value.lower() == "default" else _typed_value(name, value))
+        return _described(session, name)
+
+    return run
+
+
+def _typed_value(name: str, text: str) -> object:
+    """Text settings take JSON too, which can spell an empty text, a newline or a list."""
+    if text[0] in ('"[{' if SPECS[name].repeats else '"'):
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            return text
+    return text.replace(",", " ").split() if name == "logit_bias" else text
+
+
+def _set(session: Session, argument: str) -> Outcome:
+    if not argument.strip():
+        return Show("settings")
+    name, value = [*re.split(r"\s*=\s*|\s+", argument.strip(), maxsplit=1), ""][:2]
+    return _setting(setting_name(name))(session, value)
+
+
+def _preset(session: Session, name: str) -> str:
+    if not name.strip():
+        return f"Presets: {', '.join(session.preferences.config.presets) or 'none; add them to config.toml'}."
+    session.use_preset(name.strip())
+    return f"Using the preset {name.strip()}."
+
+
+def _var(session: Session, pair: str) -> str:
+    key, equals, value = pair.strip().partition("=")
+    if key:
+        others = {name: old for name, old in session.settings.var.items() if name != key.strip()}
+        session.change("var", others if equals and not value else others | _parsed_variable(pair.strip()))
+    return _described(session, "var")
+
+
+def _parsed_variable(pair: str) -> dict[str, object]:
+    try:
+        return dict(SPECS["var"].parse(pair))
+    except ValueError:
+        raise UsageError("Write /var KEY=VALUE, or /var KEY= to remove one.") from None
+
+
+def _think(session: Session, argument: str) -> str:
+    if session.prepared.format and not session.prepared.can_think:
+        raise ChatappError("This format has no switch for thinking.")
+    word = argument.strip().lower() or ("off" if session.settings.var.get("enable_thinking", True) else "on")
+    if word not in ("on", "off"):
+        raise UsageError("Write /think on or /think off.")
+    session.change("var", session.settings.var | {"enable_thinking": word == "on"})
+    return f"Thinking is {word}."
+
+
+def _prefill(session: Session, text: str) -> str:
+    session.reply_start = text
+    return (
+        f"The next reply starts with {json.dumps(text, ensure_ascii=False)}." if text else "The reply start is cleared."
+    )
+
+
+def _regen(session: Session, _: str) -> None:
+    session.run(steering.regenerated(session.last()))
+
+
+def _continue(session: Session, _: str) -> None:
+    session.run(steering.continued(session.last("assistant", RAW), session.vocabulary))
+
+
+def _edit(session: Session, argument: str) -> Outcome:
+    number, text = _leading_number(argument)
+    messages = session.messages()
+    if number is not None and not 1 <= number <= len(messages):
+        raise UsageError(f"There is no message {number}: this branch has {len(messages)}.")
+    message = session.last("user", RAW) if number is None else messages[number - 1]
+    if not text:
+        return Show("edit", str(message.id))
+    session.run(steering.edited(message, text))
+    return None
+
+
+def _leading_number(argument: str) -> tuple[int | None, str]:
+    match = re.fullmatch(r"#([0-9]{1,9})(?: (.*))?", argument, re.DOTALL)
+    return (int(match[1]), match[2] or "") if match else (None, argument)
+
+
+def _pick(session: Session, argument: str) -> None:
+    message = session.last("assistant", RAW)
+    tokens = message.reply.tokens if message.reply else ()
+    match = re.fullmatch(r"\s*([0-9]{1,9}) +([0-9]{1,9})\s*", argument)
+    index, rank = (int(match[1]) - 1, int(match[2]) - 1) if match else (-1, -1)
+    if not (0 <= index < len(tokens) and 0 <= rank < len(tokens[index].top)):
+        raise UsageError("Write /pick TOKEN ALTERNATIVE, with the numbers that /tokens shows.")
+    session.run(steering.picked(message, index, tokens[index].top[rank], session.vocabulary))
+
+
+def _branch(session: Session, argument: str) -> str:
+    forks = [message for message in session.messages() if len(session.chat.children(message.parent)) > 1]
+    if not forks:
+        raise ChatappError("This chat has one branch: regenerating or editing makes another.")
+    session.require_idle()
+    siblings = session.chat.children(forks[-1].parent)
+    steps = {"": 1, "next": 1, "previous": -1} | {
+        str(index + 1): index - siblings.index(forks[-1]) for index in range(len(siblings))
+    }
+    if argument.strip().lower() not in steps:
+        raise UsageError(f"Write /branch next, previous, or a number from 1 to {len(siblings)}.")
+    shown = session.switch_branch(forks[-1], steps[argument.strip().lower()])
+    return f"Branch {siblings.index(shown) + 1} of {len(siblings)}."
+
+
+def _heal(session: Session, strategy: str) -> Outcome:
+    return _setting("heal")(session, strategy) if strategy.strip() else Show("healing")
+
+
+def _format(session: Session, name: str) -> Outcome:
+    described = _setting("format")(session, name)
+    if name.strip() and session.settings.template:
+        session.change("template", None)
+    return described
+
+
+def _raw(session: Session, text: str) -> str:
+    if session.chat.raw and not text:
+        return _new(session, "")
+    session.open(Chat(raw=True, draft=text))
+    return "Raw mode: the text is completed as it stands, with no template. /new goes back to chat."
+
+
+def _read(session: Session, argument: str) -> str:
+    if not argument.strip():
+        raise UsageError("Write /read FILE.")
+    path = _path(argument)
+    text = read_text(path, limits.MESSAGE_CHARACTERS).replace("\r\n", "\n")
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    block = text if session.chat.raw else f"{path.name}:\n{fence}{path.suffix[1:]}\n{text.rstrip(chr(10))}\n{fence}\n\n"
+    session.draft += block
+    return f"{path.name} is in the draft: add your question and send it."
+
+
+def _path(argument: str) -> Path:
+    """Dropping a file on a terminal types its path in quotes."""
+    name = argument.strip().strip("'\"")
+    if "\0" in name:
+        raise UsageError("A file's name cannot hold NUL.")
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on an unknown ~user)
+
+
+def _model(session: Session, name: str) -> Outcome:
+    if not name.strip():
+        return Show("models")
+    session.switch_model(name.strip().strip("'\""))
+    return None
+
+
+def _new(session: Session, _: str) -> str:
+    session.open(Chat())
+    return "New chat."
+
+
+def _rename(session: Session, title: str) -> str:
+    session.rename(session.chat.id, title)
+    return f"Renamed to {session.chat.title}."
+
+
+def _export(session: Session, argument: str) -> str:
+    return f"Exported to {export_to(session.chat, _path(argument) if argument.strip() else None)}."
+
+
+def _show(view: View) -> Handler:
+    return lambda _, argument: Show(view, argument.strip())
+
+
+def _fixed(*choices: str) -> Choices:
+    return lambda _: list(choices)
+
+
+def _presets(session: Session) -> list[str]:
+    return list(session.preferences.config.presets)
+
+
+def _models(_: Session) -> list[str]:
+    return [model.name for model in list_models()]
+
+
+_TABLE = (
+    SlashCommand("system", "[TEXT]", "Show or set the system text", _setting("system")),
+    SlashCommand("set", "[NAME [VALUE]]", "Show settings, or change one; `default` undoes it", _set, _fixed(*SPECS)),
+    SlashCommand("preset", "[NAME]", "Use a preset from config.toml", _preset, _presets),
+    SlashCommand("think", "[on|off]", "Switch thinking, where the template can", _think, _fixed("on", "off")),
+    SlashCommand("var", "[KEY=VALUE]", "Set a template variable", _var),
+    SlashCommand("prefill", "[TEXT]", "Make the next reply start with TEXT", _prefill),
+    SlashCommand("continue", "", "Go on with the last reply", _continue),
+    SlashCommand("regen", "", "Write the last reply again, as a new branch", _regen),
+    SlashCommand("edit", "[#N] [TEXT]", "Edit your last message, or message N", _edit),
+    SlashCommand("pick", "TOKEN ALTERNATIVE", "Go on from an alternative in the last reply", _pick),
+    SlashCommand("branch", "[next|previous|N]", "Switch at the last fork", _branch, _fixed("next", "previous")),
+    SlashCommand("tokens", "", "Show the last reply's tokens", _show("tokens")),
+    SlashCommand("heal", "[STRATEGY]", "Show the healing, or choose its strategy", _heal, _fixed(*STRATEGIES)),
+    SlashCommand("prompt", "", "Show what the model was given", _show("prompt")),
+    SlashCommand("raw", "[TEXT]", "Complete a text with no template", _raw),
+    SlashCommand("read", "FILE", "Put a file in the draft", _read),
+    SlashCommand("model", "[NAME]", "List the models, or switch to one", _model, _models),
+    SlashCommand("format", "[FORMAT]", "Show or set the prompt format", _format, _fixed("auto", "chatml", "llama3")),
+    SlashCommand("theme", "[NAME]", "Choose the colours", _show("theme")),
+    SlashCommand("workbench", "[TOKENIZER]", "Try a text in one tokenizer or two", _show("workbench")),
+    SlashCommand("new", "", "Start a new chat", _new),
+    SlashCommand("chats", "[QUERY]", "List, search and open saved chats", _show("chats")),
+    SlashCommand("rename", "TITLE", "Rename this chat", _rename),
+    SlashCommand("delete", "", "Delete this chat", _show("delete")),
+    SlashCommand("export", "[FILE]", "Write this chat as .md, .json or .html", _export, _fixed("md", "json", "html")),
+    SlashCommand("help", "", "Show the keys and commands", _show("help")),
+    SlashCommand("exit", "", "Quit", _show("exit")),
+    SlashCommand("clear", "", "The same as /new", _new),
+    SlashCommand("bye", "", "The same as /exit", _show("exit")),
+)
+COMMANDS = {command.name: command for command in _TABLE}

@@ -1,0 +1,27 @@
+"""The styles that views are drawn in."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+
+from rich.style import Style
+
+# Where one probability colour gives way to the next.
+_BANDS = (0.1, 0.4, 0.75)
+
+
+@dataclass(frozen=True)
+class Palette:
+    """The defaults are the terminal's own colours. `chances` and `chips` run from unlikely to near certain."""
+
+    muted: Style = Style(dim=True)
+    accent: Style = Style(color="cyan", bold=True)
+    control: Style = Style(color="magenta", bold=True)
+    error: Style = Style(color="red")
+    chances: tuple[Style, ...] = tuple(Style(color=name) for name in ("red", "yellow", "cyan", "green"))
+    chips: tuple[Style, ...] = chances
+
+    def chance(self, probability: float | None) -> Style:
+        return self.muted if probability is None else self.chances[bisect_right(_BANDS, probability)]
+
+    def chip(self, probability: float) -> Style:
+        return self.chips[bisect_right(_BANDS, probability)]

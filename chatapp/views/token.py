@@ -1,0 +1,45 @@
+"""All that is known of one token."""
+
+import unicodedata
+
+from rich.text import Text
+
+from chatapp.chat.reply import Token
+from chatapp.tokens import label
+from chatapp.views.figures import fitted, percent, probability, share_row
+from chatapp.views.palette import Palette
+
+
+def is_partial(piece: bytes) -> bool:
+    """Whether the piece begins or ends inside a character."""
+    return not piece.isascii() and piece.decode(errors="ignore").encode() != piece
+
+
+def fact_lines(token: Token, palette: Palette) -> list[Text]:
+    chance = probability(token)
+    title = Text.assemble((label(token.piece), palette.accent), ("  id ", palette.muted), str(token.id))
+    if chance is not None:
+        title.append_tokens([("  p ", palette.muted), (percent(chance), palette.chance(chance))])
+    characters = dict.fromkeys(token.piece.decode(errors="ignore"))
+    # Letters' names would crowd out the ones that tell something.
+    telling = [character for character in characters if not (character.isascii() and character.isalnum())]
+    names = [unicodedata.name(character, f"U+{ord(character):04X}") for character in telling or characters]
+    if is_partial(token.piece):
+        names.insert(0, "part of a character")
+    return [
+        title,
+        Text.assemble(("bytes ", palette.muted), token.piece.hex(" ")),
+        Text.assemble(("names ", palette.muted), ", ".join(names).lower()),
+    ]
+
+
+def alternative_lines(token: Token, palette: Palette, width: int) -> list[Text]:
+    name_width = max(8, min(22, width - 22))
+    lines = []
+    for other in token.top:
+        is_chosen = other.id == token.id
+        name = Text(
+            ("● " if is_chosen else "  ") + fitted(label(other.piece), name_width), palette.accent if is_chosen else ""
+        )
+        lines.append(share_row(name, probability(other), palette, max(2, min(16, width - name_width - 10))))
+    return lines
