@@ -60,6 +60,10 @@ class Store:
         self._seen[chat] = _fields(chat)
         return chat
 
+    def summary(self, chat_id: str) -> ChatSummary:
+        with self._database.reading() as db:
+            return listing.summary(db, Owner(_find(db, chat_id)[0]))
+
     def recent(self, limit: int | None = 200) -> list[ChatSummary]:
         """The chats with the newest messages first; all of them if `limit` is None."""
         with self._database.reading() as db:
@@ -104,7 +108,7 @@ def _read_chat(db: Connection, key: int) -> Chat:
         "SELECT id, created, leaf, raw FROM chats WHERE key = ?", (key,)
     ).fetchone()
     found = parts.read_all(db, key)
-    texts = {name: parts.text(found[0, name]) for name in _TEXTS}
+    texts: _Fields = {name: parts.text(found[0, name]) for name in _TEXTS}
     settings = json.loads(parts.text(found[0, "settings"]))
     chat = Chat(id=chat_id, created=created, raw=bool(raw), settings=settings, **texts)
     for message in read_messages(db, key, found):

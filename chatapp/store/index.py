@@ -15,9 +15,9 @@ from chatapp.store.schema import PAGE_BYTES
 
 # All of these are part of the file format.
 _BLOCK_BYTES = 2 * (PAGE_BYTES - 4)  # exactly two overflow pages, which SQLite never moves and zeroes when freed
-_FILTER_BYTES = 2000
-_BITS = 15_991  # a prime
-_RUNS = {1: 2, 2: 4, 3: 2, 6: 1}  # a run's length, and how many bits it sets: a short query has few runs
+_FILTER_BYTES = 4000  # the rest of a block's row fills one page
+_BITS = 31_991  # a prime
+_RUNS = {1: 2, 2: 3, 3: 2, 4: 2, 6: 1}  # a run's length, and how many bits it sets: a short query has few runs
 _PROBE_BYTES = 32  # how much of a query is looked for; entries overlap enough that it is never split
 _ENTRY, _TEXT, _PADDING = b"\xfd", b"\xfe", b"\xff"  # an entry is its owner, then text; UTF-8 has none of these bytes
 
@@ -62,7 +62,8 @@ def add(db: Connection, owner: Owner, text: str, start: int = 0) -> None:
     before = fold(text[max(0, start - _PROBE_BYTES) : start]).encode()
     data, done = before + fold(text[start:]).encode(), len(before)
     last = db.execute("SELECT key, bits FROM blocks ORDER BY key DESC LIMIT 1").fetchone()
-    key, bits, entries = (*last, _read(db, last[0])) if last else (1, _NO_BITS, b"")
+    key, bits = last or (1, _NO_BITS)
+    entries = _read(db, key) if last else b""
     goes_on = start > 0 and entries.startswith(header, entries.rfind(_ENTRY))
     while done < len(data):
         overlap = data[max(0, done - _PROBE_BYTES) : done]

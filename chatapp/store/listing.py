@@ -23,7 +23,7 @@ def recent(db: Connection, limit: int | None) -> list[ChatSummary]:
     rows = db.execute(
         "SELECT key FROM chats ORDER BY updated DESC, key DESC LIMIT ?", (-1 if limit is None else limit,)
     )
-    return [_summary(db, Owner(key)) for (key,) in rows]
+    return [summary(db, Owner(key)) for (key,) in rows]
 
 
 def search(db: Connection, query: str, limit: int | None) -> list[ChatSummary]:
@@ -35,8 +35,8 @@ def search(db: Connection, query: str, limit: int | None) -> list[ChatSummary]:
         if owner.chat not in found or found[owner.chat].message_id is None:
             text = parts.read_text(db, owner, "text" if owner.message else "title")
             if folded in text.casefold():
-                found[owner.chat] = _summary(db, owner, _snippet(text, folded) if owner.message else "")
-    return sorted(found.values(), key=lambda summary: -summary.updated)
+                found[owner.chat] = summary(db, owner, _snippet(text, folded) if owner.message else "")
+    return sorted(found.values(), key=lambda each: -each.updated)
 
 
 def sent_texts(db: Connection, limit: int) -> list[str]:
@@ -44,7 +44,7 @@ def sent_texts(db: Connection, limit: int) -> list[str]:
     return [parts.read_text(db, Owner(*row), "text") for row in rows]
 
 
-def _summary(db: Connection, owner: Owner, snippet: str = "") -> ChatSummary:
+def summary(db: Connection, owner: Owner, snippet: str = "") -> ChatSummary:
     chat_id, updated, message_id = db.execute(
         "SELECT id, updated, (SELECT id FROM messages WHERE key = ?) FROM chats WHERE key = ?",
         (owner.message, owner.chat),

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from chatapp.chat.reply import Reply
+from chatapp.chat.reply import GivenPrompt, Reply, Seconds, Usage
 from chatapp.chat.tree import Message
 from chatapp.store import index, parts
 from chatapp.store.packing import FRAME_TOKENS, PackedTokens, frames, pack
 from chatapp.store.parts import Owner
-from chatapp.store.records import OUTCOME, SETUP, dump, to_json
-from chatapp.store.shapes import record
+from chatapp.store.records import dump, read_healing, to_json
 
 PART_CHARACTERS = 4096
-_FINISHED = 5
-_read_setup = record(dict, **SETUP)
-_read_outcome = record(dict, **OUTCOME)
+_FINISHED = 100
+# A reply's fields, apart from its tokens: those that are known early, and those that change to the end.
+_SETUP = ("model", "vocabulary", "settings", "seed", "start", "healing", "prompt")
+_OUTCOME = ("usage", "seconds", "finish", "error")
 
 
 class _Progress(NamedTuple):
@@ -31,7 +31,7 @@ class _Progress(NamedTuple):
 def _progress(message: Message) -> _Progress:
     if not (reply := message.reply):
         return _Progress(len(message.content))
-    stage = _FINISHED if reply.finish else 1 + bool(reply.typed) + bool(reply.healing) + bool(reply.prompt.text)
+    stage = _FINISHED if reply.finish else 1 + sum(map(bool, (reply.model, reply.healing, reply.prompt.text)))
     return _Progress(len(message.content), len(reply.typed), len(reply.tokens), stage)
 
 
@@ -73,14 +73,14 @@ def _insert(db: Connection, chat_key: int, message: Message) -> Owner:
 
 def _write_reply(db: Connection, owner: Owner, reply: Reply, saved: _Progress, now: _Progress) -> None:
     if now.stage > saved.stage:
-        parts.write(db, owner, "setup", dump({name: to_json(getattr(reply, name)) for name in SETUP}))
+        parts.write(db, owner, "setup", dump({name: to_json(getattr(reply, name)) for name in _SETUP}))
     if now.typed_count != saved.typed_count:
         parts.write(db, owner, "typed", pack(reply.typed))
     if now.token_count > saved.token_count:
         first = saved.token_count // FRAME_TOKENS
         for number, frame in enumerate(frames(reply.tokens, first), first):
             parts.write(db, owner, "tokens", frame, number)
-    parts.write(db, owner, "outcome", dump({name: to_json(getattr(reply, name)) for name in OUTCOME}))
+    parts.write(db, owner, "outcome", dump({name: to_json(getattr(reply, name)) for name in _OUTCOME}))
 
 
 def read_messages(db: Connection, chat_key: int, found: Mapping[tuple[int, str], list[bytes]]) -> Iterator[Message]:
@@ -93,11 +93,18 @@ def read_messages(db: Connection, chat_key: int, found: Mapping[tuple[int, str],
     for key, message_id, parent, role, created, typed_count, token_count, stage in rows:
         reply = None
         if stage:
-            reply = Reply(
-                typed=PackedTokens(found[key, "typed"], typed_count),
-                tokens=PackedTokens(found[key, "tokens"], token_count),
-                **_read_setup(json.loads(parts.text(found[key, "setup"]))),
-                **_read_outcome(json.loads(parts.text(found[key, "outcome"]))),
-            )
+            reply = _read_reply(found[key, "setup"], found[key, "outcome"])
+            reply.typed = PackedTokens(found[key, "typed"], typed_count)
+            reply.tokens = PackedTokens(found[key, "tokens"], token_count)
         extra = json.loads(parts.text(found[key, "extra"])) if (key, "extra") in found else {}
         yield Message(role, parts.text(found[key, "text"]), parent, reply, extra, created, message_id)
+
+
+def _read_reply(setup: list[bytes], outcome: list[bytes]) -> Reply:
+    fields = json.loads(parts.text(setup)) | json.loads(parts.text(outcome))
+    fields["prompt"]["controls"] = tuple(map(tuple, fields["prompt"]["controls"]))
+    for name, kind in (("prompt", GivenPrompt), ("usage", Usage), ("seconds", Seconds)):
+        fields[name] = kind(**fields[name])
+    if fields["healing"]:
+        fields["healing"] = read_healing(fields["healing"])
+    return Reply(**fields)

@@ -5,11 +5,11 @@ import math
 import struct
 from collections.abc import Callable
 from dataclasses import is_dataclass
-from typing import Any, get_args
+from typing import Any
 
-from chatapp.chat.reply import CutShare, Finish, GivenPrompt, Healing, Seconds, Token, Usage
+from chatapp.chat.reply import CutShare, Healing, Token
 from chatapp.safetext import well_formed
-from chatapp.store.shapes import Reader, hexadecimal, listed, mapping, number, one_of, optional, record, text, whole
+from chatapp.store.shapes import Reader, hexadecimal, listed, number, optional, record, text, whole
 
 _FLOAT32 = struct.Struct("<f")
 _LOWEST_LOGPROB = -1e38  # stands for minus infinity, which JSON lacks
@@ -26,7 +26,9 @@ def to_json(value: Any, label: Callable[[bytes], str] | None = None) -> Any:
         if value.top:
             token["top"] = to_json(value.top, label)
         return token
-    if value is None or isinstance(value, (str, int, float)):
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, bytes):
         return value.hex()
@@ -37,7 +39,8 @@ def to_json(value: Any, label: Callable[[bytes], str] | None = None) -> Any:
 
 def _as_stored(logprob: float) -> float:
     """The float32 that a frame keeps, so that a chat exports the same before and after it is stored."""
-    return float(f"{_FLOAT32.unpack(_FLOAT32.pack(max(logprob, _LOWEST_LOGPROB)))[0]:.9g}")
+    (stored,) = _FLOAT32.unpack(_FLOAT32.pack(min(max(logprob, _LOWEST_LOGPROB), 0)))
+    return float(f"{stored:.9g}")
 
 
 def dump(value: Any) -> str:
@@ -48,20 +51,24 @@ def _token(id: int, hex: bytes, label: str = "", logprob: float | None = None, t
     return Token(id, hex, logprob, top)
 
 
-_count = whole(0, 2**53)
-_amount = number(0, 1e12)
+read_count = whole(0, 2**53)
+read_amount = number(0, 1e12)
 _TOKEN: dict[str, Reader] = {
     "id": whole(-(2**31), 2**31 - 1),
     "hex": hexadecimal,
     "label": text,
-    "logprob": optional(number(_LOWEST_LOGPROB, 1)),  # rounding can leave a certain token just above 0
+    "logprob": optional(number(_LOWEST_LOGPROB, 0)),
 }
 _read_token = record(_token, ("id", "hex"), **_TOKEN, top=listed(record(_token, ("id", "hex"), **_TOKEN)))
 read_tokens = listed(_read_token)
 _read_cut = record(
-    CutShare, ("remainder", "candidates", "share"), remainder=hexadecimal, candidates=_count, share=optional(_amount)
+    CutShare,
+    ("remainder", "candidates", "share"),
+    remainder=hexadecimal,
+    candidates=read_count,
+    share=optional(read_amount),
 )
-_read_healing = record(
+read_healing = record(
     Healing,
     ("strategy",),
     strategy=text,
@@ -73,20 +80,3 @@ _read_healing = record(
     unhealed=optional(_read_token),
     reason=optional(text),
 )
-
-# The fields of a Reply, apart from its tokens: those that are known early, and those that change to the end.
-SETUP: dict[str, Reader] = {
-    "model": text,
-    "vocabulary": text,
-    "settings": mapping,
-    "seed": whole(-(2**63), 2**64),
-    "start": text,
-    "healing": optional(_read_healing),
-    "prompt": record(GivenPrompt, text=text, controls=listed(listed(_count)), cached=_count, shared=_count),
-}
-OUTCOME: dict[str, Reader] = {
-    "usage": record(Usage, prompt=_count, cached=_count, generated=_count, dropped_turns=_count),
-    "seconds": record(Seconds, first_token=optional(_amount), total=_amount),
-    "finish": optional(one_of(*get_args(Finish))),
-    "error": optional(text),
-}
