@@ -33,7 +33,7 @@ def detokenize_command(**given: Any) -> None:
       echo 19556 28 905 | chatapp detokenize --json
     """
     if given["batch"]:
-        run_batch(given, _answer)
+        run_batch(given | {"ids": given["ids"] or None}, _answer)
     elif given["as_json"]:
         print_json(_answer(given))
     else:
@@ -43,10 +43,14 @@ def detokenize_command(**given: Any) -> None:
 
 
 def _ids(given: Options) -> list[int]:
-    # A line of a batch gives a list, which may be empty.
-    typed = " ".join(given["ids"]) if given["ids"] or given["batch"] else options.piped_text("utf-8-sig")
+    typed = " ".join(given["ids"] or ())
     if not typed and not given["batch"]:
-        raise UsageError("There are no ids: give them as arguments, or pipe them in.")
+        typed = options.piped_text("utf-8-sig")
+    # A line of a batch may give an empty list.
+    if given["ids"] is None or not (typed or given["batch"]):
+        raise UsageError(
+            "There are no ids: give them as arguments, pipe them in, or put `ids` in each line of the batch."
+        )
     words = re.findall(r"[^\s,\[\]]+", typed)
     for word in words:
         if not re.fullmatch("-?[0-9]{1,18}", word):

@@ -7,7 +7,7 @@ import struct
 import threading
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 
 from chatapp.errors import ChatappError
 from chatapp.llamacpp.library import api
@@ -20,7 +20,7 @@ _NO_VOCABULARY, SENTENCEPIECE, BYTE_PAIRS = 0, 1, 2
 
 # Many pre-tokenizers run std::regex, which recurses once for each character of a word. So only a short text is
 # tokenized on the caller's stack. A longer one goes in sections to a thread whose stack is large enough for any word.
-_STACK_BYTES_A_CHARACTER = 2048
+_STACK_BYTES_A_CHARACTER = 1024
 _SHORT_CHARACTERS = 2000
 _SECTION_CHARACTERS = 65_536
 # Places where pre-tokenizers end a word, surest first: a line's start, a word's end, a letter before punctuation.
@@ -36,6 +36,7 @@ class Vocabulary:
         self.kind = int(api.llama_vocab_type(self._pointer))
         if self.kind == _NO_VOCABULARY:
             raise ChatappError(f"{model.path} holds no tokenizer.")
+        _check_pre_tokenizer(model)
         self.size = model.vocabulary_size
         self.adds_bos = bool(api.llama_vocab_get_add_bos(self._pointer))
         self.adds_eos = bool(api.llama_vocab_get_add_eos(self._pointer))
@@ -92,8 +93,27 @@ class Vocabulary:
         """The ids of well-formed text, with control spellings as text and nothing added."""
         if self._spellable is not None:
             self._check_spellable(text, self._spellable)
-        if len(text) <= _SHORT_CHARACTERS or not self.is_byte_level:
+        if len(text) <= _SHORT_CHARACTERS:
             return self._tokenize(text)
+        if self.is_byte_level:
+            return self._tokenize_on_a_deep_stack(text)
+        return list(chain.from_iterable(map(self._tokenize, self._parts_at_added_tokens(text))))
+
+    def _parts_at_added_tokens(self, text: str) -> Iterator[str]:
+        """llama.cpp takes quadratic time over many user-defined tokens. A cut just before one changes no id."""
+        start = 0
+        for match in self._added_pattern.finditer(text):
+            if match.start() - start > _SHORT_CHARACTERS and not text[match.start() - 1].isspace():
+                yield text[start : match.start()]
+                start = match.start()
+        yield text[start:]
+
+    @cached_property
+    def _added_pattern(self) -> re.Pattern[str]:
+        spellings = (self.piece(token_id).decode(errors="replace") for token_id in self.ids_with(USER_DEFINED))
+        return re.compile("|".join(map(re.escape, sorted(spellings, key=len, reverse=True))) or r"\A(?!)")
+
+    def _tokenize_on_a_deep_stack(self, text: str) -> list[int]:
         ids: list[int] = []
         failures: list[BaseException] = []
 
@@ -142,6 +162,15 @@ class Vocabulary:
         if not 0 <= token_id < self.size:
             raise ChatappError(f"The model has no token {token_id}; its last is {self.size - 1}.")
         return token_id
+
+
+def _check_pre_tokenizer(model: Model) -> None:
+    """llama.cpp loads these two mismatches, and then aborts on a space or answers with the id -1."""
+    name = model.metadata.get("tokenizer.ggml.pre")
+    if (name == "whitespace" and model.metadata["tokenizer.ggml.model"] == "gpt2") or (
+        name == "soprano" and "tokenizer.ggml.unknown_token_id" not in model.metadata
+    ):
+        raise ChatappError(f"The {name} pre-tokenizer does not fit the vocabulary of {model.path}: convert it again.")
 
 
 def _id_or_none(token_id: int) -> int | None:

@@ -36,6 +36,7 @@ class GgufTokenizer(Tokenizer):
         self.end_ids = frozenset(filter(vocabulary.ends_generation, self.control_ids | added.keys() | named_ends))
         self.adds_bos = vocabulary.adds_bos
         self.chat_template = self._metadata.get("tokenizer.chat_template")
+        self._byte_ids = vocabulary.ids_with(llama.BYTE)
         self._strip_left_ids = vocabulary.ids_with(llama.STRIPS_LEFT)
         self._strip_right_ids = vocabulary.ids_with(llama.STRIPS_RIGHT)
         self._adds_space_after_controls = vocabulary.kind != llama.BYTE_PAIRS or not self.adds_space
@@ -79,14 +80,14 @@ class GgufTokenizer(Tokenizer):
             # Any two pieces merge if they make a third, and the best score goes first.
             ids = sorted(set(range(self.size)) - self.control_ids, key=lambda at: (-vocabulary.score(at), at))
             tiers = {score: rank for rank, score in enumerate(dict.fromkeys(map(vocabulary.score, ids)))}
-            byte_ids = vocabulary.ids_with(llama.BYTE)
-            ranks = {self.pieces[at]: tiers[vocabulary.score(at)] for at in ids if at not in byte_ids}
+            ranks = {self.pieces[at]: tiers[vocabulary.score(at)] for at in ids if at not in self._byte_ids}
             return MergeRules(
                 (SENTENCEPIECE_WORDS,), lambda left, right: ranks.get(left + right), False, False, self._added_ids
             )
         if vocabulary.kind != llama.BYTE_PAIRS:
             return super().merge_rules()
-        name = self._metadata.get("tokenizer.ggml.pre", "default")
+        is_gemma = self._metadata["tokenizer.ggml.model"] == "gemma4"
+        name = "gemma4" if is_gemma else self._metadata.get("tokenizer.ggml.pre", "default")
         if name not in LLAMA_CPP_SPLITS:
             raise ChatappError(f"The {name} pre-split of {self.name} is not known here: use its tokenizer.json.")
         patterns, whole_words = LLAMA_CPP_SPLITS[name]

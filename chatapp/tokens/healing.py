@@ -42,16 +42,13 @@ def healing_cuts(tokenizer: Tokenizer, ids: Sequence[int], strategy: Strategy = 
                 continue
             if strategy == "suffix":
                 return [Cut(first + index, (), data[at:], candidates)]
-            anchor = _anchor(pieces, index)
-            typed = ids[first + anchor : first + index + 1]
-            head = _tokenized_afresh(tokenizer, data[starts[anchor] : at])
-            if head is None:
-                anchor, typed = index, ()
-                head = _tokenized_afresh(tokenizer, data[starts[index] : at])
-            if head is not None:
-                same = next((n for n, pair in enumerate(zip(typed, head, strict=False)) if pair[0] != pair[1]), None)
-                same = min(len(typed), len(head)) if same is None else same
-                cuts.append(Cut(first + anchor + same, tuple(head[same:]), data[at:], candidates))
+            # Where the context cannot be tokenized, as after a stray byte, the token alone may be.
+            for anchor in (_anchor(pieces, index), index):
+                if (fresh := _tokenized_afresh(tokenizer, data[starts[anchor] : at])) is not None:
+                    typed = {(starts[each], ids[first + each]): each + 1 for each in range(anchor, index)}
+                    keep, head = _after_last_shared(tokenizer, typed, anchor, starts[anchor], fresh)
+                    cuts.append(Cut(first + keep, head, data[at:], candidates))
+                    break
     return cuts
 
 
@@ -100,6 +97,21 @@ def _tokenized_afresh(tokenizer: Tokenizer, data: bytes) -> list[int] | None:
     except UnicodeDecodeError:
         return None
     return ids if tokenizer.join(ids) == data else None
+
+
+def _after_last_shared(
+    tokenizer: Tokenizer, typed: dict[tuple[int, int], int], keep: int, start: int, fresh: list[int]
+) -> tuple[int, tuple[int, ...]]:
+    """How many typed tokens stay, and the fresh ones that follow. `typed` gives that number by start and id.
+
+    Up to the last token that both have, the typed ones are right: the fresh ones lacked the text before the anchor.
+    """
+    shared = 0
+    for count, token_id in enumerate(fresh, 1):
+        if (start, token_id) in typed:
+            keep, shared = typed[start, token_id], count
+        start += len(tokenizer.piece(token_id))
+    return keep, tuple(fresh[shared:])
 
 
 def _continues_character(byte: int) -> bool:

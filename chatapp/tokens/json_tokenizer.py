@@ -51,7 +51,8 @@ class JsonTokenizer(Tokenizer):
     def _encode(self, text: str) -> list[int]:
         try:
             return self._compiled.encode(text, add_special_tokens=False, encode_special_tokens=True).ids
-        except UnicodeEncodeError:
+        except TypeError:
+            text.encode()  # The library reports a lone surrogate as a wrong type.
             raise
         except (ValueError, RuntimeError) as error:
             raise ChatappError(f"{self.name} cannot tokenize this text: {one_line(str(error))[:200]}.") from None
@@ -64,6 +65,7 @@ class JsonTokenizer(Tokenizer):
         pieces = [b""] * (last + 1)
         for token, token_id in ids.items():
             pieces[token_id] = self._to_bytes(token)
+        self._byte_ids = frozenset(ids[token] for token in map("<0x{:02X}>".format, range(256)) if token in ids)
         for token_id, added in self._added.items():
             # Added tokens are spelt plainly, but for SentencePiece's runs of `▁`.
             if added.special or added.control or added.content.strip("▁"):

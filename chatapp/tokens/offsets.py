@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 
 from chatapp.safetext import well_formed
 from chatapp.tokens.tokenizer import Tokenizer
@@ -51,9 +51,18 @@ def differences(text: str, tokenizations: Sequence[tuple[Tokenizer, Sequence[int
 def _byte_spans(tokenizer: Tokenizer, data: bytes, ids: Sequence[int]) -> list[Span]:
     pieces = list(map(tokenizer.piece, ids))
     spelt = b"".join(pieces)
-    if spelt.endswith(data):
-        before = len(spelt) - len(data)
-        return list(pairwise(max(end - before, 0) for end in accumulate(map(len, pieces), initial=0)))
+    bos = len(pieces[0]) if ids and ids[0] == tokenizer.bos_id else 0
+    eos = len(pieces[-1]) if ids and ids[-1] == tokenizer.eos_id else 0
+    for before, after in product((bos + tokenizer.adds_space, bos, 0), (eos, 0)):
+        if spelt[before : len(spelt) - after] == data:
+            ends = accumulate(map(len, pieces), initial=-before)
+            return list(pairwise(min(max(end, 0), len(data)) for end in ends))
+    return _aligned_spans(tokenizer, data, ids, pieces)
+
+
+def _aligned_spans(tokenizer: Tokenizer, data: bytes, ids: Sequence[int], pieces: Sequence[bytes]) -> list[Span]:
+    """For pieces that do not simply spell the text."""
+    added = tokenizer.control_ids - ({tokenizer.unknown_id} - {tokenizer.bos_id, tokenizer.eos_id})
     spans: list[Span] = []
     folded, at, rewritten = data.lower(), 0, False
     for token_id, piece in zip(ids, pieces, strict=True):
@@ -63,7 +72,7 @@ def _byte_spans(tokenizer: Tokenizer, data: bytes, ids: Sequence[int]) -> list[S
             span, rewritten = (at, at + len(piece)), False
         elif folded.startswith(bare, start := after_space if bare else at):
             span, rewritten = (start, start + len(bare)), False
-        elif token_id in tokenizer.control_ids and token_id != tokenizer.unknown_id:
+        elif token_id in added:
             span = (at, at)
         elif rewritten and not piece.startswith(b" ") and token_id != tokenizer.unknown_id:
             span = spans[-1]

@@ -8,8 +8,10 @@ from collections.abc import Sequence, Set
 class PrefixIndex:
     """A sorted table: on a large vocabulary it builds and answers far faster than a trie."""
 
-    def __init__(self, pieces: Sequence[bytes], left_out: Set[int]) -> None:
-        ids = [token_id for token_id, piece in enumerate(pieces) if piece and token_id not in left_out]
+    def __init__(self, pieces: Sequence[bytes], left_out: Set[int], last_resorts: Set[int]) -> None:
+        later = {*left_out, *last_resorts}
+        ids = [token_id for token_id, piece in enumerate(pieces) if piece and token_id not in later]
+        ids += sorted(last_resorts - left_out)
         ids.sort(key=pieces.__getitem__)
         self._ids = array("i", ids)
         self._pieces = [pieces[token_id] for token_id in ids]
@@ -23,9 +25,9 @@ class PrefixIndex:
         return self._ids[start : bisect_left(self._pieces, prefix + b"\xff" * (self.longest + 1), start)]
 
     def find(self, piece: bytes) -> int | None:
-        """The id of exactly this piece. Of duplicates the last, since SentencePiece lists its byte tokens first."""
-        end = bisect_left(self._pieces, piece + b"\0")
-        return self._ids[end - 1] if end and self._pieces[end - 1] == piece else None
+        """The id of exactly this piece. Of duplicates, one of the last resorts comes last."""
+        at = bisect_left(self._pieces, piece)
+        return self._ids[at] if at < len(self._pieces) and self._pieces[at] == piece else None
 
     def spell(self, data: bytes) -> list[int]:
         """Ids for exactly these bytes, longest piece first. A byte that has no token is left out."""

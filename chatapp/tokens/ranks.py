@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chatapp.errors import ChatappError
-from chatapp.tokens.presplit import GPT2, LLAMA3
+from chatapp.tokens.presplit import GPT2, LLAMA3, O200K
 from chatapp.tokens.tokenizer import LARGEST_ID
 
 RANK_LINE = re.compile(r"[ \t]*([A-Za-z0-9+/]+={0,2})[ \t]+([0-9]{1,9})[ \t]*")
@@ -31,12 +31,6 @@ _CL100K = (
     r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+"
     r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
 )
-_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_BEFORE, _AFTER = r"[^\r\n\p{L}\p{N}]?", "(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-_O200K = (
-    f"{_BEFORE}{_UPPER}*{_LOWER}+{_AFTER}|{_BEFORE}{_UPPER}+{_LOWER}*{_AFTER}"
-    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
 _CL100K_IDS = {"endoftext": 100257, "fim_prefix": 100258, "fim_middle": 100259, "fim_suffix": 100260}
 
 # A rank file holds neither its split pattern nor its control tokens, so it is known by the start of its SHA-256.
@@ -44,7 +38,7 @@ _CL100K_IDS = {"endoftext": 100257, "fim_prefix": 100258, "fim_middle": 100259, 
 KNOWN_FILES: dict[str, tuple[str, dict[str, int]]] = {
     "82e9d31979e92ab9": (LLAMA3, {name: 128000 + at for at, name in enumerate(_LLAMA3_NAMES)}),
     "223921b76ee99bde": (_CL100K, _CL100K_IDS | {"endofprompt": 100276}),
-    "446a9538cb6c348e": (_O200K, {"endoftext": 199999, "endofprompt": 200018}),
+    "446a9538cb6c348e": (O200K, {"endoftext": 199999, "endofprompt": 200018}),
     "306cd27f03c1a714": (GPT2, {"endoftext": 50256}),  # r50k_base
     "94b5ca7dff4d0076": (GPT2, {"endoftext": 50256}),  # p50k_base
 }
@@ -61,9 +55,7 @@ def read_rank_file(text: str, name: str) -> Ranks:
                 raise ChatappError(
                     f"Line {number} of {name} is not a piece in base64 and its rank: get the file again."
                 )
-        raise ChatappError(
-            f"{name} holds ranks whose split pattern is unknown: use the model's tokenizer.json or GGUF instead."
-        )
+        raise _unknown_pattern(name)
     ranks = dict(zip(map(binascii.a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
     return Ranks(known[0], ranks, {f"<|{control}|>": token_id for control, token_id in known[1].items()})
 
@@ -78,6 +70,8 @@ def ranks_from_json(saved: dict[str, Any], name: str) -> Ranks:
     pattern, encoded, controls = saved.get("pat_str"), saved.get("mergeable_ranks"), saved.get("special_tokens", {})
     if not (isinstance(pattern, str) and isinstance(encoded, dict) and isinstance(controls, dict)):
         raise ChatappError(f"{name} needs an encoding_name, or else a pat_str, mergeable_ranks and special_tokens.")
+    if pattern not in (known for known, _ in KNOWN_FILES.values()):
+        raise _unknown_pattern(name)
     try:
         ranks = {binascii.a2b_base64(token, strict_mode=True): rank for token, rank in encoded.items()}
     except ValueError:
@@ -88,3 +82,9 @@ def ranks_from_json(saved: dict[str, Any], name: str) -> Ranks:
     if b"" in ranks or "" in controls or not all(bytes([byte]) in ranks for byte in range(256)):
         raise ChatappError(f"{name} must have a token for each of the 256 bytes, and no empty one.")
     return Ranks(pattern, ranks, controls)
+
+
+def _unknown_pattern(name: str) -> ChatappError:
+    return ChatappError(
+        f"The split pattern is unknown for the ranks in {name}: use the model's tokenizer.json or GGUF."
+    )

@@ -73,8 +73,6 @@ class TiktokenTokenizer(Tokenizer):
         except UnicodeEncodeError:
             raise
         except ValueError:
-            if len(text) < 2:
-                raise ChatappError(f"The split pattern of {self.name} cannot split this text.") from None
             # Only a run of about a million like characters gets here. Meta's own tokenizer cuts those too.
             return self._encode(text[: len(text) // 2]) + self._encode(text[len(text) // 2 :])
 

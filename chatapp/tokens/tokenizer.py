@@ -48,6 +48,8 @@ class Tokenizer(ABC):
     unused_ids: frozenset[int] = frozenset()
     """Tokens that only fill the table out."""
 
+    # Tokens such as <0x0A>, which stand in for a byte where no ordinary token has it.
+    _byte_ids: frozenset[int] = frozenset()
     # Control tokens that swallow the white space on one side, as Phi-3's do.
     _strip_left_ids: frozenset[int] = frozenset()
     _strip_right_ids: frozenset[int] = frozenset()
@@ -159,7 +161,7 @@ class Tokenizer(ABC):
     @cached_property
     def _index(self) -> PrefixIndex:
         padding = set() if self.pad_id is None else {self.pad_id}
-        return PrefixIndex(self.pieces, self.control_ids | self.unused_ids | padding)
+        return PrefixIndex(self.pieces, self.control_ids | self.unused_ids | padding, self._byte_ids)
 
     @cached_property
     def _control_ids_by_spelling(self) -> dict[str, int]:
