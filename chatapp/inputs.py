@@ -1,12 +1,28 @@
 """Reads the text, JSON and TOML that users bring, within the limits."""
 
 import json
+import os
+import re
 import tomllib
 from pathlib import Path
 from typing import IO, Any
 
 from chatapp import limits
-from chatapp.errors import ChatappError
+from chatapp.errors import ChatappError, UsageError
+
+# tomllib takes quadratic time and memory over the parts of a dotted key, so a deep one is caught first.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
+_DEEP_KEY = rf"(?m)(?:^|[\[{{,])(?:{_KEY_PART}){{{limits.JSON_DEPTH}}}"
+
+
+def user_path(name: str) -> Path:
+    """A path as typed, with `~` for the home folder."""
+    try:
+        if b"\0" not in os.fsencode(name):
+            return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on an unknown ~user)
+    except UnicodeEncodeError:
+        pass
+    raise UsageError(f"No file can be named {name[:60]!r}.")
 
 
 def read_stream(stream: IO[bytes], name: str, limit: int = limits.TEXT_FILE_BYTES, encoding: str = "utf-8-sig") -> str:
@@ -18,7 +34,8 @@ def read_stream(stream: IO[bytes], name: str, limit: int = limits.TEXT_FILE_BYTE
         return data.decode(encoding)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise ChatappError(f"{name} is not UTF-8 text (line {line}): save it as UTF-8.") from None
+        where = f" (line {line})" if line > 1 else ""
+        raise ChatappError(f"{name} is not UTF-8 text{where}: save it as UTF-8.") from None
 
 
 def read_text(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> str:
@@ -27,6 +44,13 @@ def read_text(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> str:
             return read_stream(stream, str(path), limit)
     except OSError as error:
         raise ChatappError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_regular_file(path: Path, limit: int) -> str:
+    """For a running chat, which a pipe or a device would hang."""
+    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path's own raises where access is denied)
+        raise ChatappError(f"Cannot read {path}: it is not a regular file.")
+    return read_text(path, limit)
 
 
 def parse_json(text: str, name: str) -> Any:
@@ -51,10 +75,14 @@ def read_json(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> Any:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, limits.SETTINGS_FILE_BYTES)
+    too_deep = ChatappError(f"{path} is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
+    if re.search(_DEEP_KEY, text):
+        raise too_deep
     try:
-        return tomllib.loads(read_text(path, limits.SETTINGS_FILE_BYTES))
+        return tomllib.loads(text)
     except RecursionError:
-        raise ChatappError(f"{path} is nested too deeply.") from None
+        raise too_deep from None
     except ValueError as error:
         raise ChatappError(f"{path} is not valid TOML: {error}.") from None
 

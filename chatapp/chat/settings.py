@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from chatapp import limits
 from chatapp.errors import UsageError
-from chatapp.inputs import key_name
+from chatapp.inputs import key_name, parse_json, user_path
 from chatapp.safetext import well_formed
 
 # A parser takes typed text or a JSON or TOML value, and gives a JSON value. Its ValueError says what it expects.
@@ -45,7 +46,14 @@ def _switch(value: Any) -> bool:
 def _text(value: Any) -> str:
     if not isinstance(value, str):
         raise ValueError("text")
+    limits.check_message(value)
     return well_formed(value)
+
+
+def _file(value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise ValueError("a file's name")
+    return str(user_path(value))
 
 
 def _stops(value: Any) -> list[str]:
@@ -67,13 +75,16 @@ def _pairs(value: Any, shape: str, parse_text: Parser) -> dict[str, Any]:
 def _json_or_text(text: str) -> Any:
     try:
         return json.loads(text.lower() if text.lower() in ("true", "false") else text)
-    except (ValueError, RecursionError):
+    except ValueError:
         return text
 
 
 def _variables(value: Any) -> dict[str, Any]:
-    # TOML has dates, which JSON lacks.
-    return dict(json.loads(json.dumps(_pairs(value, "KEY=VALUE", _json_or_text), default=str)))
+    try:
+        # TOML has dates, which JSON lacks.
+        return dict(parse_json(json.dumps(_pairs(value, "KEY=VALUE", _json_or_text), default=str), "var"))
+    except RecursionError:
+        raise ValueError(f"nested no deeper than the limit of {limits.JSON_DEPTH} levels") from None
 
 
 def _biases(value: Any) -> dict[str, float]:
@@ -93,10 +104,12 @@ def _setting(default: Any, parse: Parser, help_text: str, metavar: str = "N") ->
 class Settings:
     system: str | None = _setting(None, _text, "The system text.", "TEXT")
     format: str = _setting("auto", _choice("auto", "chatml", "llama3"), "The prompt format.", "auto|chatml|llama3")
-    template: str | None = _setting(None, _text, "A Jinja chat template to use instead of the format.", "FILE")
+    template: str | None = _setting(None, _file, "A Jinja chat template to use instead of the format.", "FILE")
     var: dict[str, Any] = _setting({}, _variables, "A template variable; VALUE is JSON or text.", "KEY=VALUE")
     special: bool = _setting(False, _switch, "In raw text, read control spellings as control tokens.", "on|off")
-    heal: Literal["weighted", "suffix", "off"] = _setting("weighted", _choice(*STRATEGIES), "The healing strategy.", "|".join(STRATEGIES))
+    heal: Literal["weighted", "suffix", "off"] = _setting(
+        "weighted", _choice(*STRATEGIES), "The healing strategy.", "|".join(STRATEGIES)
+    )
     temperature: float = _setting(0.8, _number(float, 0, 100), "Randomness; 0 is greedy.")
     top_k: int = _setting(40, _number(int, 0, _INT32), "Keep the N likeliest tokens; 0 keeps all.")
     top_p: float = _setting(0.95, _number(float, 0, 1), "Keep the likeliest tokens that add up to N.")
@@ -128,7 +141,7 @@ SPECS = {setting.name: SettingSpec(**setting.metadata) for setting in fields(Set
 
 def setting_name(typed: str) -> str:
     if key_name(typed) not in SPECS:
-        raise UsageError(f"There is no setting {typed!r}; the settings are {', '.join(SPECS)}.")
+        raise UsageError(f"There is no setting {typed[:40]!r}; the settings are {', '.join(SPECS)}.")
     return key_name(typed)
 
 

@@ -11,7 +11,7 @@ from chatapp.chat.settings import SPECS
 from chatapp.cli.options import JsonFile, Options
 from chatapp.cli.output import print_json
 from chatapp.errors import ChatappError, explain
-from chatapp.inputs import key_name, parse_json, read_stream, read_text
+from chatapp.inputs import key_name, parse_json, read_stream, read_text, user_path
 
 
 def run_batch(options: Options, answer: Callable[[Options], Any]) -> None:
@@ -44,21 +44,29 @@ def _overrides(line: Any, context: click.Context) -> Options:
         name = key_name(key)
         if name not in parameters or name in ("batch", "as_json"):
             raise ChatappError(f"{key!r} is not an option of {context.command.name}.")
+        if name in overrides:
+            raise ChatappError(f"{name} is set twice.")
         if value is not None:
             overrides[name] = _converted(name, value, parameters[name], context)
-    return overrides
+    # A line's format must not be hidden by the command's template.
+    return {"template": None} | overrides if "format" in overrides else overrides
 
 
 def _converted(name: str, value: Any, parameter: click.Parameter, context: click.Context) -> Any:
     if name in SPECS:
         return value
     if parameter.multiple or parameter.nargs == -1:
-        value = value if isinstance(value, list) else [value]
+        items = value if isinstance(value, list) else [value]
+        return parameter.type_cast_value(context, [_as_typed(item, parameter) for item in items])
     if isinstance(parameter.type, JsonFile):
         return parameter.type_cast_value(context, value)
-    # As text, each value gets exactly the checks that it would get on the command line.
-    if isinstance(value, list) and (parameter.multiple or parameter.nargs == -1):
-        return parameter.type_cast_value(context, [str(item) for item in value])
     if name in ("text", "prefill") and not isinstance(value, str):
         raise ChatappError(f"{name} must be a string.")
-    return parameter.type_cast_value(context, str(value))
+    return parameter.type_cast_value(context, _as_typed(value, parameter))
+
+
+def _as_typed(value: Any, parameter: click.Parameter) -> str:
+    """As text, a value gets exactly the checks that it would get on the command line."""
+    if isinstance(parameter.type, click.Path):
+        user_path(str(value))  # JSON can spell names that a command line cannot
+    return str(value)

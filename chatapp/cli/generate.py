@@ -84,14 +84,14 @@ def _begin_ask(session: Session, given: Options) -> Turn:
     for message in earlier:
         chat.add(Message(message.pop("role"), well_formed(message.pop("content")), chat.leaf, extra=message))
     session.request_extras = {"tools": tuple(tools)}
-    question = Message("user", well_formed(text), chat.leaf) if text.strip() else None
-    return Turn(chat.leaf, question, well_formed(given["prefill"] or ""))
+    question = Message("user", text, chat.leaf) if text.strip() else None
+    return Turn(chat.leaf, question, given["prefill"] or "")
 
 
 def _begin_complete(session: Session, given: Options) -> Turn:
     session.open(Chat(raw=True))
     session.request_extras = {"bos": given["bos"], "eos": given["eos"]}
-    return Turn(None, start=well_formed(options.exact_text(given)), role=RAW)
+    return Turn(None, start=options.exact_text(given), role=RAW)
 
 
 def _run(given: Options, begin: Begin) -> None:
@@ -104,7 +104,7 @@ def _run(given: Options, begin: Begin) -> None:
             print_json(result)
         elif result["chat"] and given["save"] and not (given["chat"] or given["last_chat"]):
             notice(f"Saved as chat {result['chat']}.")
-        if error := result.get("error") or session.saver.problem:
+        if error := result.get("error"):
             raise ChatappError(error)
         if result["finish"] == "cancelled":
             raise click.Abort
@@ -125,5 +125,8 @@ def _answer(session: Session, given: Options, begin: Begin, prints: bool) -> dic
         raise ChatappError(turn.reply.error)
     if given["batch"] and turn.reply.finish == "cancelled":
         raise click.Abort
-    is_saved = session.saver.enabled and not session.saver.problem
-    return reply_json(turn.answer.content, turn.reply, session.chat.id if is_saved else None)
+    problem = session.saver.problem if session.saver.enabled else None
+    result = reply_json(
+        turn.answer.content, turn.reply, session.chat.id if session.saver.enabled and not problem else None
+    )
+    return {"error": problem} | result if problem else result

@@ -4,11 +4,15 @@ import importlib
 import io
 import os
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from chatapp.cli.output import notice
 from chatapp.errors import UsageError, explain
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Each is the function `<name>_command` in its module, imported only when it is called.
 MODULES = {
@@ -44,6 +48,12 @@ class LazyCommands(click.Group):
             args = ["chat", *args]
         return super().parse_args(ctx, args)
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        chat = self.get_command(ctx, "chat") if incomplete.startswith("-") else None
+        items = super().shell_complete(ctx, incomplete)
+        chat_items = chat.shell_complete(click.Context(chat), incomplete) if chat else []
+        return list({item.value: item for item in (*items, *chat_items)}.values())
+
 
 @click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="chatapp", message="chatapp %(version)s")
@@ -71,8 +81,6 @@ def run() -> int:
     except click.Abort:
         return 130
     except BrokenPipeError:
-        # Python flushes standard output again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
         notice(explain(error))
@@ -84,4 +92,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
-    sys.exit(run())
+    status = run()
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # A closed pipe or a full disk has been dealt with, but Python would flush again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)

@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import Any, TypeVar
 
 import click
 
 from chatapp.chat.settings import SPECS, parse_settings
 from chatapp.errors import UsageError
-from chatapp.inputs import read_json, read_stream
+from chatapp.inputs import read_json, read_stream, user_path
 
 Options = dict[str, Any]
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -26,7 +26,7 @@ class JsonFile(click.Path):
     """A file of JSON or, in a line of a batch, the value itself."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return read_json(Path(value)) if isinstance(value, str) else value
+        return read_json(user_path(value)) if isinstance(value, str) else value
 
 
 text = click.argument("text", required=False)
@@ -61,12 +61,18 @@ def settings(*names: str) -> Callable[[Command], Command]:
             spec = SPECS[name]
             flag = "--" + name.replace("_", "-")
             kind = click.Path() if spec.metavar == "FILE" else click.UNPROCESSED
-            command = click.option(flag, type=kind, metavar=spec.metavar, multiple=spec.repeats, help=spec.help)(
-                command
+            complete = partial(_choices, spec.metavar) if "|" in spec.metavar else None
+            option = click.option(
+                flag, type=kind, metavar=spec.metavar, multiple=spec.repeats, help=spec.help, shell_complete=complete
             )
+            command = option(command)
         return command
 
     return add
+
+
+def _choices(metavar: str, context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    return [choice for choice in metavar.split("|") if choice.startswith(typed)]
 
 
 def given_settings(options: Options) -> dict[str, Any]:

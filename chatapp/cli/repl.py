@@ -24,38 +24,45 @@ from chatapp.views.figures import summary
 @options.settings(*options.PROMPT, *options.SAMPLING)
 @engine_options
 @saved_chat_options
-def repl_command(**given: Any) -> None:
+def repl_command(**given: Any) -> int:
     """Chat line by line, for screen readers and plain terminals.
 
-    Ctrl+J, or text between two sets of three double quotes, makes a message of several lines. Ctrl+C stops a reply,
-    and Ctrl+D quits. /help lists the commands.
+    Ctrl+J, or text between two sets of three double quotes, makes a message of several lines. Ctrl+C stops a reply
+    or clears the line, and Ctrl+D quits. /help lists the commands.
 
     \b
     Examples:
       chatapp repl --continue
       echo "Name a tree." | chatapp repl
     """
-    with closing(Session(launch_from(given, is_interactive=True))) as session:
+    on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    with closing(Session(launch_from(given | {"save": True}, is_interactive=on_terminal))) as session:
         if chat := chosen_chat(session, given):
             session.open(chat)
             print_messages(chat.branch())
         session.reply_start = given["prefill"] or session.reply_start
         _load(session)
-        lines = _lines(session)
-        reported = None
-        while (text := lines.read()) is not None:
-            try:
-                if not _handle(session, text, lines):
-                    return
-            except ChatappError as error:
-                notice(str(error))
-            if session.saver.problem not in (None, reported):
-                notice(str(reported := session.saver.problem))
+        succeeded = _converse(session, _terminal_lines(session) if on_terminal else PipedLines(session))
+    return 0 if succeeded or on_terminal else 1
 
 
-def _lines(session: Session) -> Lines:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        return PipedLines(session)
+def _converse(session: Session, lines: Lines) -> bool:
+    """Whether every line worked."""
+    succeeded, reported = True, None
+    while (text := lines.read()) is not None:
+        try:
+            if not _handle(session, text, lines):
+                break
+        except ChatappError as error:
+            notice(str(error))
+            succeeded = False
+        if session.saver.problem and session.saver.problem != reported:
+            notice(session.saver.problem)
+        reported = session.saver.problem
+    return succeeded and not reported
+
+
+def _terminal_lines(session: Session) -> Lines:
     from chatapp.cli.repl_terminal import TerminalLines
 
     return TerminalLines(session)
@@ -68,6 +75,7 @@ def _load(session: Session) -> None:
 
 def _handle(session: Session, text: str, lines: Lines) -> bool:
     """False once the user asks to quit."""
+    session.poll()
     chat, leaf = session.chat, session.chat.leaf
     if is_command(text):
         outcome = run_command(session, text)
@@ -79,16 +87,20 @@ def _handle(session: Session, text: str, lines: Lines) -> bool:
             notice(outcome)
     elif text.strip():
         session.send_draft(session.draft + as_message(text))
+    elif session.draft.strip():
+        session.send_draft(session.draft)
     if turn := session.turn:
         printer = ReplyPrinter(turn.start, verbatim=session.chat.raw)
         follow(session, printer)
         printer.end_line()
-        notice(turn.reply.error or f"({summary(turn.reply)})")
         if turn.is_refused:
             lines.refused()
-    elif isinstance(session.connection.status, Loading):
+        if turn.reply.error:
+            raise ChatappError(turn.reply.error)
+        notice(f"({summary(turn.reply)})")
+        return True
+    seen = set(chat.path_to(leaf))
+    print_messages([message for message in session.chat.branch() if message not in seen])
+    if isinstance(session.connection.status, Loading):
         _load(session)
-    elif session.chat is not chat or session.chat.leaf != leaf:
-        seen = set(chat.path_to(leaf))
-        print_messages([message for message in session.chat.branch() if message not in seen])
     return True

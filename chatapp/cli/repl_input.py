@@ -1,10 +1,12 @@
 """The REPL's input, and its plain form from a pipe."""
 
+import io
 import sys
 from collections.abc import Callable
 from typing import Protocol
 
 from chatapp import limits
+from chatapp.inputs import read_stream
 from chatapp.session.manager import Session
 
 _QUOTES = '"""'
@@ -23,7 +25,7 @@ class Lines(Protocol):
 
 def whole_message(first: str, read_more: Callable[[], str | None]) -> str:
     """Joins lines between triple quotes, as ollama does."""
-    if not first.startswith(_QUOTES):
+    if not first.startswith(_QUOTES) or _QUOTES in first[len(_QUOTES) :].removesuffix(_QUOTES):
         return first
     lines = [first.removeprefix(_QUOTES)]
     while not lines[-1].endswith(_QUOTES) and (line := read_more()) is not None:
@@ -34,14 +36,17 @@ def whole_message(first: str, read_more: Callable[[], str | None]) -> str:
 class PipedLines:
     def __init__(self, session: Session) -> None:
         self._session = session
+        self._count = 0
 
     def read(self) -> str | None:
         first = self.answer("")
         return None if first is None else whole_message(first, lambda: self.answer(""))
 
     def answer(self, question: str, suggestion: str = "") -> str | None:
-        data = sys.stdin.buffer.readline(limits.TEXT_FILE_BYTES)
-        return data.decode("utf-8-sig", "replace").rstrip("\r\n") if data else None
+        data = sys.stdin.buffer.readline(limits.TEXT_FILE_BYTES + 1)
+        self._count += 1
+        name = f"Line {self._count} of standard input"
+        return read_stream(io.BytesIO(data), name).rstrip("\r\n") if data else None
 
     def refused(self) -> None:
         """Nobody can shorten it here, and it would be put before every later line."""

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
@@ -18,6 +19,16 @@ from chatapp.session.commands import completions, is_command
 from chatapp.session.manager import Session, pause_after
 
 
+def _prompt_session(**options: Any) -> PromptSession[str]:
+    # Asking the terminal where its cursor is only serves menus, and confuses screen readers.
+    os.environ["PROMPT_TOOLKIT_NO_CPR"] = "1"
+    return PromptSession(**options)
+
+
+def plain_prompt(question: str) -> str:
+    return _prompt_session().prompt(question)
+
+
 class _Commands(Completer):
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -30,14 +41,12 @@ class TerminalLines:
     """While the user types, the engine reads ahead."""
 
     def __init__(self, session: Session) -> None:
-        # Asking the terminal where its cursor is only serves menus, and confuses screen readers.
-        os.environ["PROMPT_TOOLKIT_NO_CPR"] = "1"
         keys = KeyBindings()
         keys.add("c-j")(lambda event: event.current_buffer.insert_text("\n"))
         sent: list[str] = []
         with suppress(ChatappError):
             sent = session.saver.store.sent_texts()
-        prompt: PromptSession[str] = PromptSession(
+        prompt = _prompt_session(
             history=InMemoryHistory(sent[::-1]),
             completer=_Commands(session),
             complete_style=CompleteStyle.READLINE_LIKE,
@@ -58,7 +67,10 @@ class TerminalLines:
         if first is None:
             return None
         session.draft = ""
-        return whole_message(first, lambda: self.answer("... "))
+        try:
+            return whole_message(first, lambda: self._prompt.prompt("... "))
+        except (KeyboardInterrupt, EOFError):
+            return ""
 
     def answer(self, question: str, suggestion: str = "") -> str | None:
         try:

@@ -34,6 +34,8 @@ def saved_chat_options(command: Command) -> Command:
 def launch_from(given: Options, *, is_interactive: bool) -> Launch:
     if given.get("chat") is not None and given.get("last_chat"):
         raise UsageError("Give --chat or --continue, not both.")
+    if given["tokenizer"] is not None and given["server"] is None:
+        raise UsageError("A local model uses its own tokenizer, so -t goes with --server here.")
     settings = options.given_settings(given)
     if "template" in settings:
         settings["template"] = str(Path(settings["template"]).absolute())

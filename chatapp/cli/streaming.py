@@ -29,6 +29,8 @@ class ReplyPrinter:
     def end_line(self) -> None:
         if self._last and not self._last.endswith("\n"):
             write("\n")
+        if self._is_thinking:
+            notice("The reply ended while the model was still thinking, so there is no answer.")
 
     def _shown(self, new: str, final: bool) -> str:
         if self._verbatim or self._is_answering:

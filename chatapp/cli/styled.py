@@ -6,6 +6,7 @@ from functools import cache
 from rich.console import Console
 from rich.text import Text
 
+from chatapp.cli.output import wants_colour
 from chatapp.views.palette import Palette
 
 PALETTE = Palette()
@@ -18,7 +19,9 @@ class _Console(Console):
 
 @cache
 def console() -> Console:
-    return _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    return _Console(
+        color_system="auto" if wants_colour() else None, markup=False, highlight=False, emoji=False, soft_wrap=True
+    )
 
 
 def print_lines(lines: Iterable[Text]) -> None:

@@ -29,6 +29,20 @@ class Layout:
     def missing_from(self, tokenizer: Tokenizer) -> list[str]:
         return [marker for marker in self.markers if tokenizer.control_id(marker) is None]
 
+    def parts(self, messages: list[Message], ids: Mapping[str, int]) -> list[Part]:
+        """The markers that `ids` has become control ids. With none, the parts join to the prompt's text."""
+        start, opener, after_role, closer = (
+            [ids.get(text, text) for text in texts]
+            for texts in (self.start, [self.opener], self.after_role, self.closer)
+        )
+        if not any(message["role"] == "system" for message in messages):
+            messages = [{"role": "system", "content": self.default_system}, *messages]
+        parts = start
+        for message in messages:
+            if message["content"]:
+                parts += [*opener, message["role"], *after_role, message["content"], *closer]
+        return [*parts, *opener, "assistant", *after_role]
+
 
 LAYOUTS = {
     "chatml": Layout("ChatML", (), "<|im_start|>", ("\n",), ("<|im_end|>", "\n"), "You are a helpful assistant."),
@@ -60,15 +74,4 @@ class BuiltInFormat(PromptFormat):
     def _write(
         self, messages: list[Message], tools: Sequence[Tool] | None, variables: Mapping[str, Any], now: datetime
     ) -> list[Part]:
-        layout = self._layout
-        start, opener, after_role, closer = (
-            [self._ids.get(text, text) for text in texts]
-            for texts in (layout.start, [layout.opener], layout.after_role, layout.closer)
-        )
-        if not any(message["role"] == "system" for message in messages):
-            messages = [{"role": "system", "content": layout.default_system}, *messages]
-        parts = start
-        for message in messages:
-            if message["content"]:
-                parts += [*opener, message["role"], *after_role, message["content"], *closer]
-        return [*parts, *opener, "assistant", *after_role]
+        return self._layout.parts(messages, self._ids)

@@ -1,9 +1,9 @@
 """The one table of slash commands. It feeds the draft, the palette, the help, completion and the REPL."""
 
 import json
-import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,10 +12,10 @@ from typing import Literal
 import pygtrie
 
 from chatapp import limits
-from chatapp.chat.settings import SPECS, STRATEGIES, setting_name
+from chatapp.chat.settings import SPECS, STRATEGIES, parse_settings, setting_name
 from chatapp.chat.tree import RAW, Chat
 from chatapp.errors import ChatappError, UsageError
-from chatapp.inputs import read_text
+from chatapp.inputs import parse_json, read_regular_file, user_path
 from chatapp.models.catalog import list_models
 from chatapp.session import steering
 from chatapp.session.exporting import export_to
@@ -63,7 +63,7 @@ def run_command(session: Session, text: str) -> Outcome:
     match = _COMMAND.fullmatch(text)
     command = COMMANDS.get(match[1].lower()) if match else None
     if not match or not command:
-        raise UsageError(f"There is no command {text.split()[0][:40]}: /help lists them, and // sends a slash.")
+        raise UsageError(f"There is no command {text[:40].split()[0]}: /help lists them, and // sends a slash.")
     return command.run(session, match[2] or "")
 
 
@@ -102,10 +102,8 @@ def _setting(name: str) -> Handler:
 def _typed_value(name: str, text: str) -> object:
     """Text settings take JSON too, which can spell an empty text, a newline or a list."""
     if text[0] in ('"[{' if SPECS[name].repeats else '"'):
-        try:
-            return json.loads(text)
-        except (ValueError, RecursionError):
-            return text
+        with suppress(ChatappError):
+            return parse_json(text, name)
     return text.replace(",", " ").split() if name == "logit_bias" else text
 
 
@@ -127,15 +125,9 @@ def _var(session: Session, pair: str) -> str:
     key, equals, value = pair.strip().partition("=")
     if key:
         others = {name: old for name, old in session.settings.var.items() if name != key.strip()}
-        session.change("var", others if equals and not value else others | _parsed_variable(pair.strip()))
+        added = {} if equals and not value else parse_settings({"var": pair.strip()})["var"]
+        session.change("var", others | added)
     return _described(session, "var")
-
-
-def _parsed_variable(pair: str) -> dict[str, object]:
-    try:
-        return dict(SPECS["var"].parse(pair))
-    except ValueError:
-        raise UsageError("Write /var KEY=VALUE, or /var KEY= to remove one.") from None
 
 
 def _think(session: Session, argument: str) -> str:
@@ -145,7 +137,7 @@ def _think(session: Session, argument: str) -> str:
     if word not in ("on", "off"):
         raise UsageError("Write /think on or /think off.")
     session.change("var", session.settings.var | {"enable_thinking": word == "on"})
-    return f"Thinking is {word}."
+    return f"Thinking is {word}{'' if session.prepared.format else ', if the format has a switch for it'}."
 
 
 def _prefill(session: Session, text: str) -> str:
@@ -210,10 +202,7 @@ def _heal(session: Session, strategy: str) -> Outcome:
 
 
 def _format(session: Session, name: str) -> Outcome:
-    described = _setting("format")(session, name)
-    if name.strip() and session.settings.template:
-        session.change("template", None)
-    return described
+    return _setting("template" if session.settings.template and not name.strip() else "format")(session, name)
 
 
 def _raw(session: Session, text: str) -> str:
@@ -227,19 +216,17 @@ def _read(session: Session, argument: str) -> str:
     if not argument.strip():
         raise UsageError("Write /read FILE.")
     path = _path(argument)
-    text = read_text(path, limits.MESSAGE_CHARACTERS).replace("\r\n", "\n")
+    text = read_regular_file(path, limits.MESSAGE_CHARACTERS).replace("\r\n", "\n")
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
     block = text if session.chat.raw else f"{path.name}:\n{fence}{path.suffix[1:]}\n{text.rstrip(chr(10))}\n{fence}\n\n"
+    limits.check_message(session.draft + block)
     session.draft += block
     return f"{path.name} is in the draft: add your question and send it."
 
 
 def _path(argument: str) -> Path:
     """Dropping a file on a terminal types its path in quotes."""
-    name = argument.strip().strip("'\"")
-    if "\0" in name:
-        raise UsageError("A file's name cannot hold NUL.")
-    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on an unknown ~user)
+    return user_path(argument.strip().strip("'\""))
 
 
 def _model(session: Session, name: str) -> Outcome:
@@ -284,7 +271,7 @@ _TABLE = (
     SlashCommand("set", "[NAME [VALUE]]", "Show settings, or change one; `default` undoes it", _set, _fixed(*SPECS)),
     SlashCommand("preset", "[NAME]", "Use a preset from config.toml", _preset, _presets),
     SlashCommand("think", "[on|off]", "Switch thinking, where the template can", _think, _fixed("on", "off")),
-    SlashCommand("var", "[KEY=VALUE]", "Set a template variable", _var),
+    SlashCommand("var", "[KEY=VALUE]", "Set a template variable; KEY= removes it", _var),
     SlashCommand("prefill", "[TEXT]", "Make the next reply start with TEXT", _prefill),
     SlashCommand("continue", "", "Go on with the last reply", _continue),
     SlashCommand("regen", "", "Write the last reply again, as a new branch", _regen),

@@ -37,26 +37,39 @@ def load_config() -> Config:
     if not path.exists():
         return Config()
     table = read_toml(path)
-    own = {key_name(key): table.pop(key) for key in list(table) if key_name(key) in ("presets", "models", "theme")}
-    if not isinstance(own.get("theme", ""), str):
-        raise ChatappError(f"{path}: theme must be a name in quotes.")
-    presets, models = (_sections(path, kind, own.get(kind, {})) for kind in ("presets", "models"))
-    return Config(_parsed(path, "", table), presets, models, own.get("theme"))
+    themes, presets, models = (_taken(table, name) for name in ("theme", "presets", "models"))
+    if len(themes) > 1 or not all(isinstance(theme, str) for theme in themes):
+        raise ChatappError(f"{path}: theme must be one name in quotes.")
+    sections = _sections(path, "presets", presets), _sections(path, "models", models)
+    return Config(_parsed(path, "", table), *sections, *themes)
 
 
-def _sections(path: Path, kind: str, sections: Any) -> dict[str, Values]:
-    if not isinstance(sections, dict) or not all(isinstance(section, dict) for section in sections.values()):
-        raise ChatappError(f'{path}: {kind} must be sections, such as [{kind}."name"].')
-    return {name.lower(): _parsed(path, f", [{kind}.{name}]", section) for name, section in sections.items()}
+def _taken(table: Values, name: str) -> list[Any]:
+    """Remove a key, in each of its spellings, and give the values."""
+    return [table.pop(key) for key in list(table) if key_name(key) == name]
+
+
+def _sections(path: Path, kind: str, groups: list[Any]) -> dict[str, Values]:
+    sections = {}
+    for group in groups:
+        if not isinstance(group, dict) or not all(isinstance(section, dict) for section in group.values()):
+            raise ChatappError(f'{path}: {kind} must be sections, such as [{kind}."name"].')
+        for name, section in group.items():
+            if name.lower() in sections:
+                raise ChatappError(f"{path} has [{kind}.{name}] twice.")
+            if inner := [key for key in section if isinstance(section[key], dict) and key_name(key) not in SPECS]:
+                raise ChatappError(f'{path}: a name with a dot needs quotes, as in [{kind}."{name}.{inner[0]}"].')
+            sections[name.lower()] = _parsed(path, f", [{kind}.{name}]", section)
+    return sections
 
 
 def _parsed(path: Path, where: str, table: Values) -> Values:
     try:
         values = parse_settings(table)
-    except UsageError as error:
+    except ChatappError as error:
         raise ChatappError(f"{path}{where}: {error}") from None
     if "template" in values:
-        values["template"] = str(path.parent / Path(values["template"]).expanduser())
+        values["template"] = str(path.parent / values["template"])
     return values
 
 
@@ -81,9 +94,12 @@ class Sources:
             "the model's file": self.model_file,
             "default": vars(Settings()),
         }
-        return {
-            name: next((layer[name], source) for source, layer in layers.items() if name in layer) for name in SPECS
-        }
+        found: dict[str, tuple[Any, str]] = {}
+        for source, layer in layers.items():
+            # A template replaces the format, so one from a later source must not hide a format from this one.
+            values = {"template": None} | layer if "format" in layer else layer
+            found = {name: (value, source) for name, value in values.items()} | found
+        return {name: found[name] for name in SPECS}
 
     def settings(self, chat: Values) -> Settings:
         return Settings(**{name: value for name, (value, _) in self.resolve(chat).items()})

@@ -2,8 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -44,6 +43,7 @@ class Connection:
         self._process: EngineProcess | None = None
         self._inbox: queue.SimpleQueue[tuple[int, Event | _Located]] = queue.SimpleQueue()
         self._attempt = 0
+        self._fallback: ModelChoice | None = None
 
     @property
     def loaded(self) -> Loaded | None:
@@ -60,6 +60,12 @@ class Connection:
         self.status = Loading("")
         threading.Thread(target=self._locate, args=(self.choice, self._attempt), daemon=True).start()
 
+    def switch(self, choice: ModelChoice) -> None:
+        """Connect. If this choice fails to load, the next start goes back to the last one that worked."""
+        fallback = self.choice if self.loaded else self._fallback
+        self.connect(choice)
+        self._fallback = fallback
+
     def ensure_current(self) -> None:
         """Start again if the engine has died, or if a setting that it was loaded with has changed."""
         is_outdated = self.spec and self.spec != self._configured(self.spec)
@@ -70,15 +76,23 @@ class Connection:
         if self._process:
             self._process.send(command)
 
-    def poll(self, timeout: float = 0) -> list[Event]:
-        """The events that have arrived, after waiting up to `timeout` seconds for the first."""
-        events: list[Event] = []
-        with suppress(queue.Empty):
-            while True:
-                attempt, event = self._inbox.get(timeout=0 if events else timeout)
-                if attempt == self._attempt:
-                    events.append(self._noted(event))
-        return events
+    def poll(self, timeout: float = 0) -> Iterator[Event]:
+        """The events that have arrived, after waiting up to `timeout` seconds for the first.
+
+        Each is noted as it is given, so the status never runs ahead of what the caller has seen.
+        """
+        while True:
+            try:
+                attempt, event = self._inbox.get(timeout=timeout)
+            except queue.Empty:
+                return
+            if attempt == self._attempt:
+                timeout = 0
+                yield self._noted(event)
+
+    def answer(self, event: Event) -> None:
+        """Give an event in the engine's place."""
+        self._deliver(self._attempt, event)
 
     def close(self) -> None:
         self._attempt += 1
@@ -105,9 +119,10 @@ class Connection:
             self._process = EngineProcess(self.spec, partial(self._deliver, self._attempt))
             event = Loading("")
         elif isinstance(event, Loaded):
-            self.name = self.name or event.name
+            self.name, self._fallback = self.name or event.name, None
         elif isinstance(event, Failed):
             self.close()
+            self.choice = self._fallback or self.choice
         if isinstance(event, (Loading, Loaded, Failed)):
             self.status = event
         return event

@@ -1,30 +1,17 @@
 """The session manager: what a user can do to a chat. Every front end drives one, from one thread."""
 
-import time
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Any
 
 from chatapp import limits
-from chatapp.chat.settings import Settings
-from chatapp.chat.tree import RAW, Chat, Message
-from chatapp.engine.events import Event, Failed, Finished, Loaded, Prepared, Started
-from chatapp.engine.requests import Forget, ReadAhead, Request, Stop
+from chatapp.chat.tree import Chat, Message
+from chatapp.engine.events import Prepared
+from chatapp.engine.requests import Forget
 from chatapp.errors import ChatappError
-from chatapp.models.locate import remember_model
 from chatapp.safetext import well_formed
-from chatapp.session.config import Values
-from chatapp.session.connection import Connection, ModelChoice
-from chatapp.session.preferences import Preferences
-from chatapp.session.requesting import request_for
-from chatapp.session.saving import Saver
-from chatapp.session.turn import Turn
+from chatapp.session.connection import ModelChoice
+from chatapp.session.conversation import POLL_SECONDS, Conversation, Launch
 
-# A front end polls at least this often during a reply, so what is saved is never half a second behind.
-POLL_SECONDS = 0.2
-# A draft this long cannot fit, so reading it ahead would only keep the engine busy.
-_HOPELESS_CHARACTERS_A_TOKEN = 16
+__all__ = ["POLL_SECONDS", "Launch", "Session", "pause_after"]
 
 
 def pause_after(draft: str) -> float:
@@ -32,133 +19,8 @@ def pause_after(draft: str) -> float:
     return 0.02 if draft.endswith(("?", ".", "!", "？", "。")) else 0.3
 
 
-@dataclass(frozen=True)
-class Launch:
-    choice: ModelChoice
-    options: Values
-    preset: str | None = None
-    saves: bool = True
-    is_interactive: bool = True
-
-
-class Session:
-    def __init__(self, launch: Launch) -> None:
-        self.preferences = Preferences(launch.options, launch.preset)
-        self.connection = Connection(launch.choice, self._settings_for)
-        self.saver = Saver(launch.saves)
-        self.chat = Chat()
-        self.turn: Turn | None = None
-        self.queued: deque[tuple[str, str]] = deque()  # each a message and its reply start
-        self.draft = self.reply_start = ""
-        self.prepared = Prepared()
-        self.request_extras: dict[str, Any] = {}  # fields of a Request that only commands give, such as tools
-        self._is_interactive = launch.is_interactive
-        self._saved_at = 0.0
-        self._local_events: list[Event] = []
-
-    @property
-    def settings(self) -> Settings:
-        return self.preferences.settings(self.chat)
-
-    @property
-    def vocabulary(self) -> str | None:
-        return self.connection.loaded.vocabulary if self.connection.loaded else None
-
-    def messages(self) -> list[Message]:
-        """What is on screen: the current branch, with a turn that the engine has yet to accept."""
-        if self.turn and not self.turn.is_in_chat:
-            return [*self.chat.path_to(self.turn.parent), *self.turn.messages]
-        return self.chat.branch()
-
-    def last(self, *roles: str) -> Message:
-        found = next((message for message in reversed(self.messages()) if not roles or message.role in roles), None)
-        if found is None:
-            raise ChatappError(f"This chat has no {'reply' if 'assistant' in roles else 'message'} yet.")
-        return found
-
-    # Replies
-
-    def send(self, text: str, start: str = "") -> None:
-        """Ask, or in a raw chat complete `text`. During a reply, the message waits for its end."""
-        limits.check_message(text + start)
-        text, start = well_formed(text), well_formed(start)
-        if self.chat.raw:
-            self.run(Turn(None, start=text, role=RAW))
-        elif not text.strip():
-            raise ChatappError("The message is empty.")
-        elif self.turn:
-            self.queued.append((text, start))
-            self.save()
-        else:
-            self.run(Turn(self.chat.leaf, Message("user", text, self.chat.leaf), start))
-
-    def send_draft(self, text: str) -> None:
-        """Send `text` with the reply start, and clear both unless it is refused."""
-        before = self.draft, self.reply_start
-        self.draft, self.reply_start = text if self.chat.raw else "", ""
-        try:
-            self.send(text, before[1])
-        except ChatappError:
-            self.draft, self.reply_start = before
-            raise
-
-    def run(self, turn: Turn) -> None:
-        """Begin a turn, such as one from `steering`."""
-        self.require_idle()
-        limits.check_message(turn.start + (turn.question.content if turn.question else ""))
-        self.turn = turn
-        self.connection.ensure_current()
-        self._request_turn()
-        self.save()
-
-    def stop(self) -> None:
-        """Keep the reply so far. Messages that were waiting go back to the draft."""
-        self._return_to_draft(*self.queued)
-        self.queued.clear()
-        if self.turn and self.turn.is_requested:
-            self.connection.send(Stop())
-        elif self.turn:
-            self._finish_here(Finished("cancelled"))
-
-    def require_idle(self) -> None:
-        if self.turn:
-            raise ChatappError("A reply is being written: wait for it, or stop it first.")
-
-    def poll(self, timeout: float = 0) -> list[Event]:
-        """Apply what the engine has said since the last call, and pass it on."""
-        events, self._local_events = self._local_events, []
-        for event in self.connection.poll(0 if events else timeout):
-            events.append(event)
-            self._apply(event)
-        if self.turn and self.turn.is_in_chat and time.monotonic() - self._saved_at >= POLL_SECONDS:
-            self.save(self.turn.answer)
-        events, self._local_events = events + self._local_events, []
-        return events
-
-    def events(self) -> Iterator[Event]:
-        """Block until no reply is being written, giving each event."""
-        while self.turn or self._local_events:
-            yield from self.poll(POLL_SECONDS)
-
-    def read_ahead(self, settled: bool = True) -> None:
-        """Have the engine prepare the message that the draft would send."""
-        loaded = self.connection.loaded
-        if (
-            self.turn
-            or not loaded
-            or len(self.draft + self.reply_start) > loaded.context * _HOPELESS_CHARACTERS_A_TOKEN
-        ):
-            return
-        if self.chat.raw:
-            turn = Turn(None, start=self.draft, role=RAW)
-        else:
-            # With no draft yet, everything before the message's own text can still be read.
-            question = Message("user", self.draft if self.draft.strip() else "?", self.chat.leaf)
-            turn, settled = Turn(self.chat.leaf, question, self.reply_start), settled and bool(self.draft.strip())
-        try:
-            self.connection.send(ReadAhead(replace(self._request(turn, loaded), earlier=()), settled))
-        except ChatappError as error:
-            self.prepared = Prepared(error=str(error))
+class Session(Conversation):
+    """A conversation that can move to another branch, chat, setting or model."""
 
     # Branches and chats
 
@@ -180,26 +42,29 @@ class Session:
     def open(self, chat: Chat) -> None:
         """Leave this chat, with its reply so far and its draft saved, for another."""
         self._settle()
-        self.chat, self.draft, self.reply_start = chat, chat.draft, chat.reply_start
+        self.chat = chat
+        # A script must not send what a person left unsent. A raw chat's draft is its text.
+        self.draft, self.reply_start = (chat.draft, chat.reply_start) if self._is_interactive or chat.raw else ("", "")
         self.prepared = Prepared(self.prepared.format, self.prepared.can_think)
         self.saver.adopt(chat)
         self._changed()
 
     def open_saved(self, chat_id: str, message_id: int | None = None) -> None:
         self._settle()
-        chat = self.saver.store.load(chat_id)
+        chat = self.saver.load(chat_id)
         if message_id in chat.messages and chat.messages[message_id] not in chat.branch():
             chat.show(chat.messages[message_id])
         self.open(chat)
 
     def rename(self, chat_id: str, title: str) -> None:
-        if not title.strip():
+        title = well_formed(title.strip())
+        if not title:
             raise ChatappError("A title cannot be empty.")
         if chat_id == self.chat.id:
-            self.chat.title = title.strip()
+            self.chat.title = title
             self.save()
         else:
-            self.saver.store.rename(chat_id, title.strip())
+            self.saver.store.rename(chat_id, title)
 
     def delete(self, chat_id: str) -> None:
         if chat_id == self.chat.id:
@@ -232,105 +97,10 @@ class Session:
     def switch_model(self, name: str) -> None:
         self.require_idle()
         self.prepared = Prepared()
-        self.connection.connect(ModelChoice(name))
-
-    def save(self, *messages: Message) -> None:
-        """Whatever is not in the chat yet is saved as its draft."""
-        waiting = [self.turn.question.content] if self.turn and self.turn.question and not self.turn.is_in_chat else []
-        if self._is_interactive:
-            self.chat.draft = "\n\n".join(filter(None, [*waiting, *(text for text, _ in self.queued), self.draft]))
-            self.chat.reply_start = self.reply_start
-        self.saver.save(self.chat, *messages)
-        self._saved_at = time.monotonic()
-
-    def close(self) -> None:
-        self._settle()
-        self.connection.close()
-        self.saver.close()
-
-    def _settle(self) -> None:
-        self.stop()
-        self._local_events += list(self.events())
-        self.save()
+        self.connection.switch(ModelChoice(name))
 
     def _changed(self, *messages: Message) -> None:
         self.save(*messages)
         if self._is_interactive and self.connection.loaded and not self.turn:
             self.connection.ensure_current()
             self.read_ahead()
-
-    def _settings_for(self, model_name: str) -> Settings:
-        return replace(self.preferences.sources, model_name=model_name).settings(self.chat.settings)
-
-    def _request(self, turn: Turn, loaded: Loaded) -> Request:
-        request = request_for(self.chat, turn, self.settings, loaded.vocabulary)
-        is_saved = self.saver.enabled and bool(self.chat.messages or turn is self.turn)
-        return replace(request, chat=self.chat.id if is_saved else None, **self.request_extras)
-
-    def _request_turn(self) -> None:
-        turn, loaded = self.turn, self.connection.loaded
-        if not turn or turn.is_requested or not loaded:
-            return
-        try:
-            request = self._request(turn, loaded)
-        except ChatappError as error:
-            self._finish_here(Finished("error", error=str(error)))
-            return
-        self.connection.send(request)
-        turn.is_requested = True
-        turn.reply.model, turn.reply.vocabulary = self.connection.name, loaded.vocabulary
-        defaults = vars(Settings())
-        turn.reply.settings = {
-            name: value
-            for name, value in vars(request.settings).items()
-            if value != defaults[name] and name != "system"
-        }
-
-    def _finish_here(self, finished: Finished) -> None:
-        self._local_events.append(finished)
-        self._apply(finished)
-
-    def _apply(self, event: Event) -> None:
-        turn = self.turn
-        if isinstance(event, Loaded):
-            self._loaded(event)
-        elif isinstance(event, Prepared):
-            self.prepared = event
-        elif isinstance(event, Failed) and turn:
-            self._finish_here(Finished("error", error=event.reason))
-        elif turn:
-            turn.record(self.chat, event)
-            if isinstance(event, Started):
-                self.chat.model = self.connection.name
-                self.preferences.keep_system_text(self.chat)
-                self.save(*turn.messages)
-            elif isinstance(event, Finished):
-                self._finished(turn)
-
-    def _loaded(self, loaded: Loaded) -> None:
-        self.preferences.sources.model_name = self.connection.name
-        self.preferences.sources.model_file = loaded.sampling
-        spec = self.connection.spec
-        if self._is_interactive and self.connection.choice.model and spec and spec.model:
-            remember_model(spec.model)
-        self._request_turn()
-        if self._is_interactive:
-            self.read_ahead()
-
-    def _finished(self, turn: Turn) -> None:
-        self.turn = None
-        if turn.reply.finish == "error":
-            refused = [(turn.question.content, turn.start)] if turn.is_refused and turn.question else []
-            self._return_to_draft(*refused, *self.queued)
-            self.queued.clear()
-        if self.chat.raw and not turn.is_refused:
-            self.draft = turn.answer.content
-        self.save(*([] if turn.is_refused else turn.messages))
-        if self.queued:
-            self.send(*self.queued.popleft())
-        elif self._is_interactive:
-            self.read_ahead()
-
-    def _return_to_draft(self, *unsent: tuple[str, str]) -> None:
-        self.draft = "\n\n".join(filter(None, [*(text for text, _ in unsent), self.draft]))
-        self.reply_start = self.reply_start or next((start for _, start in unsent if start), "")

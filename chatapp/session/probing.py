@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from chatapp import limits
 from chatapp.chat.tree import Chat, Message
 from chatapp.engine.events import Event, Failed, Finished
 from chatapp.engine.requests import Request, Score
@@ -20,6 +21,7 @@ def load(session: Session) -> Iterator[Event]:
 
 def score(session: Session, text: str) -> Iterator[Event]:
     """Gives a `Scored` for each token. The model must be loaded."""
+    limits.check_message(text)
     request = Request(session.settings, start=well_formed(text))
     session.connection.send(Score(replace(request, **session.request_extras)))
     while True:

@@ -28,7 +28,8 @@ def request_for(chat: Chat, turn: Turn, settings: Settings, vocabulary: str) -> 
         for message in (*chat.path_to(turn.parent), *turn.messages[:-1])
     ]
     if settings.system is not None:
-        messages[: messages[0]["role"] == "system"] = [{"role": "system", "content": settings.system}]
+        has_own = bool(messages) and messages[0]["role"] == "system"
+        messages[:has_own] = [{"role": "system", "content": settings.system}]
     return Request(
         settings,
         tuple(messages),

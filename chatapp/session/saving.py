@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from chatapp.chat.tree import Chat, Message
-from chatapp.store.chats import Store, StoreError
+from chatapp.store.chats import ChatDeletedError, Store, StoreError
 
 
 class Saver:
@@ -26,6 +26,10 @@ class Saver:
             self.problem = str(error)
             return None
 
+    def load(self, chat_id: str) -> Chat:
+        """A chat that could not be written is newer here than in the store."""
+        return next((chat for chat in self._unsaved if chat.id == chat_id), None) or self.store.load(chat_id)
+
     def adopt(self, chat: Chat) -> None:
         if not chat.messages:
             self._only_a_draft.add(chat.id)
@@ -41,8 +45,11 @@ class Saver:
         for each, pending in list(self._unsaved.items()):
             try:
                 self._write(each, list(pending.values()))
-            except StoreError as error:
+            except ChatDeletedError as error:
+                del self._unsaved[each]
                 self.problem = str(error) if each is chat else self.problem
+            except StoreError as error:
+                self.problem = str(error)
             else:
                 del self._unsaved[each]
 

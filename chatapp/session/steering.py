@@ -15,7 +15,9 @@ def regenerated(message: Message) -> Turn:
     """Another answer to a question, or another version of a reply, with the same reply start."""
     if not is_reply(message):
         return Turn(message.id)
-    return edited(message, message.reply.start if message.reply else "")
+    start = message.reply.start if message.reply else ""
+    # A bare opener is the template's, which may not write it this time.
+    return edited(message, "" if message.role != RAW and start.strip() == "<think>" else start)
 
 
 def edited(message: Message, text: str) -> Turn:

@@ -7,6 +7,8 @@ from chatapp.chat.reply import Reply, Token
 from chatapp.chat.tree import RAW, Chat, Message, title_from
 from chatapp.engine.events import Event, Finished, Generated, Healed, Reading, Started
 from chatapp.engine.requests import Resume
+from chatapp.safetext import well_formed
+from chatapp.store.packing import PackedTokens, frames
 
 
 @dataclass(eq=False)
@@ -27,6 +29,9 @@ class Turn:
     _tokens: list[Token] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self.start = well_formed(self.start)
+        if self.question:
+            self.question.content = well_formed(self.question.content)
         self.reply.tokens = self._tokens
         self.reply.healing = self.resume.healing if self.resume else None
         self.answer = Message(self.role, "", self.question.id if self.question else self.parent, self.reply)
@@ -34,6 +39,17 @@ class Turn:
     @property
     def messages(self) -> list[Message]:
         return [self.question, self.answer] if self.question else [self.answer]
+
+    def unsent(self, chat: Chat) -> tuple[str, str]:
+        """The message and the reply start that the user typed for it, unless the chat holds them already."""
+        if self.question and not self.is_in_chat:
+            return self.question.content, self.start
+        is_kept = self.role == RAW or any(each.content.startswith(self.start) for each in chat.children(self.parent))
+        return "", "" if is_kept or self.is_in_chat else self.start
+
+    def pack(self) -> None:
+        """Once it has finished. As objects, tokens and their alternatives take over ten times the memory."""
+        self.reply.tokens = PackedTokens(frames(self._tokens), len(self._tokens))
 
     def record(self, chat: Chat, event: Event) -> None:
         reply = self.reply
