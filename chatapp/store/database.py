@@ -36,10 +36,7 @@ class Database:
             except (OSError, sqlite3.OperationalError):
                 connection = stack.enter_context(closing(self._read_only()))
             with _transaction(connection, "DEFERRED"):
-                try:
-                    yield connection
-                except (ValueError, TypeError, LookupError) as error:  # a value that this program cannot have written
-                    raise self._damage() from error
+                yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -52,7 +49,7 @@ class Database:
     def empty_log(self) -> None:
         """Remove the old copies of pages that the write-ahead log holds."""
         with self._explained("clear the log of"):
-            if self._writable().execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            if all(self._writable().execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] for _ in _attempts()):
                 raise StoreError(f"The chat is deleted, but {self.path}-wal keeps its text until its reader closes it.")
 
     def _writable(self) -> sqlite3.Connection:
@@ -114,6 +111,11 @@ class Database:
             yield
         except OSError as error:
             raise StoreError(f"Cannot {action} {self.path}: {error.strerror}.") from error
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            # A stored value that this program cannot have written or, in a save, one that it cannot store.
+            if action == "read":
+                raise self._damage() from error
+            raise StoreError(f"Cannot {action} {self.path}: {error}.") from error
         except sqlite3.Error as error:
             code = _code(error)
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
@@ -144,17 +146,26 @@ def _transaction(connection: sqlite3.Connection, kind: str) -> Iterator[sqlite3.
         yield connection
 
 
-def _use_log(connection: sqlite3.Connection) -> None:
-    # When processes switch a new file to WAL at once, SQLite refuses all but one without waiting.
+def _attempts() -> Iterator[None]:
+    """For the two steps where SQLite refuses a rival at once instead of waiting: switching to WAL, and a checkpoint."""
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while True:
+        yield
+        if time.monotonic() > deadline:
+            return
+        time.sleep(0.005)
+
+
+def _use_log(connection: sqlite3.Connection) -> None:
+    for _ in _attempts():
         try:
             connection.execute("PRAGMA journal_mode = WAL")
             return
         except sqlite3.OperationalError as error:
-            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if _code(error) != sqlite3.SQLITE_BUSY:
                 raise
-            time.sleep(0.005)
+            refusal = error
+    raise refusal
 
 
 def _migrate(connection: sqlite3.Connection, version: int) -> None:

@@ -45,7 +45,8 @@ def _messages(value: Any) -> list[Any] | None:
 
 def _chat(value: Any, name: str) -> Chat:
     try:
-        if str(_get(value, "format")).lower() != FORMAT:
+        # Read as OpenAI messages, an export of ours would silently become one branch.
+        if str(_get(value, "format")).strip().lower() != FORMAT and _get(value, "leaf") is None:
             return _openai_chat(value, name)
         if type(version := _get(value, "version")) is int and version > VERSION:
             raise ChatappError(f"{name} is from a newer chatapp: upgrade to import it.")

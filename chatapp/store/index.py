@@ -17,7 +17,7 @@ from chatapp.store.schema import PAGE_BYTES
 _BLOCK_BYTES = 2 * (PAGE_BYTES - 4)  # exactly two overflow pages, which SQLite never moves and zeroes when freed
 _FILTER_BYTES = 4000  # the rest of a block's row fills one page
 _BITS = 31_991  # a prime
-_RUNS = {1: 2, 2: 3, 3: 2, 4: 2, 6: 1}  # a run's length, and how many bits it sets: a short query has few runs
+_RUNS = {1: 6, 2: 6, 3: 2, 4: 2, 6: 1}  # a run's length, and how many bits it sets: a short query has few runs
 _PROBE_BYTES = 32  # how much of a query is looked for; entries overlap enough that it is never split
 _ENTRY, _TEXT, _PADDING = b"\xfd", b"\xfe", b"\xff"  # an entry is its owner, then text; UTF-8 has none of these bytes
 
@@ -33,8 +33,8 @@ def _positions(data: bytes) -> set[int]:
     positions: set[int] = set()
     for length, bits in _RUNS.items():
         hashes = [crc32(run) for run in {data[i : i + length] for i in range(len(data) - length + 1)}]
-        for shift in range(bits):
-            positions.update([(value >> 5 * shift) % _BITS for value in hashes])
+        for step in range(bits):
+            positions.update([(value + step * (value >> 15)) % _BITS for value in hashes])
     return positions
 
 

@@ -11,6 +11,7 @@ from chatapp.chat.tree import RAW, Chat, Message
 from chatapp.prompts.thinking import split_thinking
 from chatapp.safetext import one_line
 
+_LONGEST_PARSED = 100_000  # parsing can take seconds for this many brackets
 _DEEPEST = 15  # the parser does not look into what is nested much deeper
 
 
@@ -50,6 +51,8 @@ def _is_inert(text: str) -> bool:
     """Whether the text has no HTML, image or strange link, and cannot reach into the other messages."""
     if not re.search(r"[<\[]|```|~~~", text):
         return True
+    if len(text) > _LONGEST_PARSED:
+        return False
     for parser in _PARSERS:
         definitions: dict[str, object] = {}
         blocks = parser.parse(f"{text}\n\n# next", definitions)
