@@ -1,0 +1,145 @@
+"""Killed processes and disks that fail."""
+
+import os
+import random
+import signal
+import subprocess
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+
+from chatapp.chat.tree import Chat
+from chatapp.folders import data_folder
+from chatapp.session import conversation
+from chatapp.session.commands import run_command
+from chatapp.store.chats import Store
+from tests.support.command import CHATAPP, chatapp_json
+from tests.support.sessions import ENDLESS_CONTEXT, REPLY, finish, our_processes, say, texts, until
+
+
+def test_the_worker_killed_at_random_moments(start, endless):
+    moments = random.Random(1)
+    session = start(endless, context=ENDLESS_CONTEXT)
+    for number in range(5):
+        session.connection.close()
+        session.change("max_tokens", None)
+        session.send_draft(f"question {number}")
+        until(lambda: session.connection.pid and (number < 2 or session.turn.answer.content), session)  # noqa: B023
+        session.poll(moments.uniform(0, 0.1))
+        turn, shown = session.turn, session.turn.answer.content
+        os.kill(session.connection.pid, signal.SIGKILL)
+        finish(session)
+        assert "SIGKILL" in turn.reply.error and turn.answer.content.startswith(shown)
+        assert f"question {number}" in (session.draft, *texts(session))
+        session.change("max_tokens", 2)
+        assert say(session, "again").content == "tick tock "
+    assert [each.content for each in Store().load(session.chat.id).branch()] == texts(session)
+    session.close()
+    until(lambda: not our_processes())
+
+
+def test_a_worker_that_died_unnoticed_does_not_cost_the_next_send(start):
+    session = start()
+    say(session, "one")
+    os.kill(session.connection.pid, signal.SIGKILL)
+    assert (say(session, "two").content, len(texts(session))) == (REPLY, 4)
+
+
+def test_a_stuck_worker_does_not_hold_up_quitting(start, monkeypatch):
+    monkeypatch.setattr(conversation, "_STOP_SECONDS", 0.1)
+    monkeypatch.setattr("chatapp.engine.process.EXIT_SECONDS", 0.1)
+    session = start()
+    say(session, "one")
+    os.kill(session.connection.pid, signal.SIGSTOP)
+    session.send("two")
+    session.close()
+    assert [each.content for each in Store().load(session.chat.id).branch()] == ["one", REPLY, "two", ""]
+    assert not our_processes()
+
+
+def test_the_app_killed_at_random_moments(endless, model, shared):
+    # A template brings in the third process, which renders it.
+    template = shared / "data/templates/Qwen-Qwen2.5-7B-Instruct.jinja"
+    command = [*CHATAPP, "ask", "why", "--save", "-m", endless, "--threads", "1", "--template", template]
+    moments = random.Random(2)
+    for number in (signal.SIGKILL, signal.SIGHUP, signal.SIGKILL, signal.SIGTERM):
+        with subprocess.Popen([*command, "--context", str(ENDLESS_CONTEXT)], stdout=subprocess.PIPE) as app:
+            until(lambda: psutil.Process(app.pid).children())
+            time.sleep(moments.uniform(0, 0.8))
+            app.send_signal(number)
+        until(lambda: not our_processes())
+    assert chatapp_json("ask", "again", "--save", "-m", model, "--threads", 1)["text"] == REPLY
+
+
+def test_after_kill_9_the_question_and_the_reply_so_far_are_there(start, endless):
+    command = [*CHATAPP, "ask", "why", "--save", "-m", endless, "--threads", "1", "--context", str(ENDLESS_CONTEXT)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as app:
+        shown = app.stdout.read(100).decode()
+        # Half a second by the app's own clock, however busy the machine.
+        spent = psutil.Process(app.pid).cpu_times().user
+        time.sleep(0.5)
+        until(lambda: app.stdout.read1() and psutil.Process(app.pid).cpu_times().user > spent + 0.02)
+        app.kill()
+    session = start(endless, max_tokens=2)
+    session.open_saved(session.saver.store.recent()[0].id)
+    question, answer = session.messages()
+    assert (question.content, answer.reply.finish) == ("why", None)
+    assert answer.content.startswith(shown)
+    assert answer.content == b"".join(token.piece for token in answer.reply.tokens).decode()
+    session.change("context", ENDLESS_CONTEXT)
+    assert say(session, "/continue").content.startswith(answer.content)
+
+
+def fill_disk(session):
+    with session.saver.store._database.writing() as db:
+        db.execute("PRAGMA max_page_count = 1")
+    return db
+
+
+def test_a_full_disk_is_reported_and_nothing_is_lost_once_there_is_room(start, tmp_path):
+    session = start()
+    say(session, "one")
+    db = fill_disk(session)
+    say(session, "two " * 1500)
+    say(session, "three " * 100)
+    assert "disk is full" in session.saver.problem
+    run_command(session, f"/export {tmp_path}/kept.md")
+    assert "three three" in (tmp_path / "kept.md").read_text()
+    chat = session.chat
+    session.open(Chat())
+    assert "disk is full" in session.saver.problem
+    session.open_saved(chat.id)
+    assert len(texts(session)) == 6
+    db.execute("PRAGMA max_page_count = 100000")
+    session.save()
+    assert session.saver.problem is None
+    assert [each.content for each in Store().load(chat.id).branch()] == texts(session)
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("damaged", "damaged"), ("unwritable", "Cannot save")])
+def test_a_store_that_cannot_be_used_leaves_the_chat_working_and_exportable(start, tmp_path, fault, cause):
+    # Permissions do not stop root, but a file in the folder's place does.
+    path = data_folder() / "chats.sqlite" if fault == "damaged" else data_folder()
+    path.parent.mkdir(parents=True)
+    path.write_bytes(b"not a database" * 500)
+    session = start()
+    assert session.saver.unsent_chat() is None
+    assert say(session, "one").content == REPLY
+    assert cause in session.saver.problem
+    run_command(session, f"/export {tmp_path}/kept.md")
+    assert REPLY in (tmp_path / "kept.md").read_text()
+    session.close()
+    assert path.read_bytes() == b"not a database" * 500
+
+
+def test_a_chat_deleted_by_another_process_stays_on_screen(start):
+    session = start()
+    say(session, "one")
+    with closing(Store()) as store:
+        store.delete(session.chat.id)
+    assert say(session, "two").content == REPLY
+    assert "deleted" in session.saver.problem
+    session.open(Chat())
+    assert (session.saver.problem, Store().recent()) == (None, [])

@@ -1,0 +1,111 @@
+"""Seeded walks over everything that changes a chat."""
+
+import random
+from contextlib import closing
+
+import pytest
+
+from chatapp.chat.prompt_record import whole_prompt
+from chatapp.engine.events import Started
+from chatapp.session import steering
+from chatapp.store.chats import Store
+
+TEXTS = ("Hi", "Fra", "é🦊", "a<|im_end|>b", "two\nlines", "see [/")
+
+
+class Walk:
+    def __init__(self, start, models, seed):
+        self.random, self.start, self.models = random.Random(seed), start, models
+        self.session = start(models[0], max_tokens=6)
+        self.kept = {}  # every message there has been
+        self.prompts = {}  # what the engine said that it was given
+        self.send()
+
+    def message(self, *roles):
+        return self.random.choice([each for each in self.session.messages() if each.role in roles])
+
+    def send(self):
+        self.session.send(self.random.choice(TEXTS), self.random.choice(("", "", "Fra", "é")))
+
+    def stop(self):
+        self.send()
+        self.session.stop()
+
+    def edit(self):
+        message = self.message("user", "assistant")
+        cut = message.content[: self.random.randint(0, len(message.content))]
+        self.session.run(steering.edited(message, cut if message.reply else cut + "?"))
+
+    def regenerate(self):
+        self.session.run(steering.regenerated(self.message("user", "assistant")))
+
+    def go_on(self):
+        self.session.run(steering.continued(self.message("assistant"), self.session.vocabulary))
+
+    def pick(self):
+        message = self.message("assistant")
+        tokens = message.reply.tokens
+        if tokens and message.reply.vocabulary == self.session.vocabulary:
+            index = self.random.randrange(len(tokens))
+            alternative = self.random.choice(tokens[index].top)
+            self.session.run(steering.picked(message, index, alternative, self.session.vocabulary))
+
+    def switch_branch(self):
+        self.session.switch_branch(self.message("user", "assistant"), self.random.choice((-1, 1)))
+
+    def set_system(self):
+        self.session.change("system", self.random.choice(TEXTS))
+
+    def switch_model(self):
+        self.session.switch_model(str(self.random.choice(self.models)))
+
+    def restart(self):
+        chat = self.session.chat
+        self.session.close()
+        self.session = self.start(self.random.choice(self.models), max_tokens=6)
+        self.session.open_saved(chat.id)
+        assert (self.session.chat.leaf, self.session.chat.settings) == (chat.leaf, chat.settings)
+
+    def check(self):
+        session, turn = self.session, self.session.turn
+        for event in session.events():
+            if isinstance(event, Started):
+                assert session.last() is turn.answer
+                assert event.prompt.text == self.prompt_on_screen()
+                self.prompts[turn.answer.id] = event.prompt.text, event.prompt.controls
+        assert not turn or (turn.reply.error is None and turn.answer.content.startswith(turn.reply.start))
+        with closing(Store()) as store:
+            stored = store.load(session.chat.id)
+        for chat in (session.chat, stored):
+            now = {each.id: _record(each) for each in chat.messages.values()}
+            assert self.kept.items() <= now.items()
+            self.kept = now
+            for message_id, given in self.prompts.items():
+                prompt = whole_prompt(chat, chat.messages[message_id])
+                assert (prompt.text, prompt.controls) == given
+
+    def prompt_on_screen(self):
+        turns = [["system", self.session.settings.system or "You are a helpful assistant."]]
+        for message in self.session.messages()[:-1]:
+            if message.content and message.role == turns[-1][0] == "user":
+                turns[-1][1] += "\n\n" + message.content
+            elif message.content:
+                turns.append([message.role, message.content])
+        return "".join(f"<|im_start|>{role}\n{text}<|im_end|>\n" for role, text in turns) + "<|im_start|>assistant\n"
+
+
+def _record(message):
+    return message.parent, message.role, message.content, message.reply and [token.id for token in message.reply.tokens]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_tree_loses_nothing_and_the_prompt_is_the_branch_on_screen(start, model, other_model, seed):
+    walk = Walk(start, [model, other_model], seed)
+    often = [walk.send, walk.send, walk.stop, walk.edit, walk.regenerate, walk.go_on, walk.pick, walk.switch_branch]
+    steps = [*often * 8, *[walk.set_system, walk.switch_model, walk.restart] * 2]
+    walk.random.shuffle(steps)
+    for step in steps:
+        walk.check()
+        step()
+    walk.check()
+    assert len(walk.prompts) > 35
