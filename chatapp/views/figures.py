@@ -35,9 +35,9 @@ def bar(share: float | None, width: int) -> str:
     return "" if share is None else "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
 
 
-def gauge(share: float) -> str:
-    """One cell whose height is the share: the cue that needs no colour."""
-    return "▁▂▃▄▅▆▇█"[min(int(share * 8), 7)]
+def tenths(share: float) -> str:
+    """One small digit: the cue that needs no colour."""
+    return "₀₁₂₃₄₅₆₇₈₉"[min(int(share * 10), 9)]
 
 
 def fitted(text: str, width: int) -> str:

@@ -9,12 +9,15 @@ from chatapp.views.palette import Palette
 from chatapp.views.wording import counted, left_out
 
 
+def prompt_title(usage: Usage) -> str:
+    parts = [counted(usage.prompt, "token")]
+    parts += [f"{usage.cached:,} cached, up to ▸"] if usage.cached else []
+    parts += [f"{counted(usage.dropped_turns, 'turn')} left out"] if usage.dropped_turns else []
+    return " · ".join(parts)
+
+
 def prompt_lines(prompt: GivenPrompt, start: str, usage: Usage, palette: Palette) -> list[Text]:
     """Control tokens stand out, the cached part is muted and ends at a mark, and the reply start is underlined."""
-    title = counted(usage.prompt, "token") + (f", {usage.cached:,} cached (up to ▸)" if prompt.cached else "")
-    lines = [Text(title, palette.muted)]
-    if usage.dropped_turns:
-        lines.append(Text(left_out(usage.dropped_turns), palette.error))
     text = Text(visible(prompt.text + start))
     text.stylize(palette.muted, 0, prompt.cached)
     text.stylize(palette.accent + Style(underline=True), len(prompt.text))
@@ -23,4 +26,5 @@ def prompt_lines(prompt: GivenPrompt, start: str, usage: Usage, palette: Palette
     if prompt.cached:
         cached, fresh = text[: prompt.cached], text[prompt.cached :]
         text = Text.assemble(cached, ("▸", palette.accent), fresh)
-    return [*lines, Text(), *text.split(allow_blank=True)]
+    notice = [Text(left_out(usage.dropped_turns), palette.error)] if usage.dropped_turns else []
+    return [*notice, *text.split(allow_blank=True)]

@@ -1,0 +1,135 @@
+"""Widgets that draw rows themselves. Nothing is parsed as markup, and only the rows that changed are painted."""
+
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+from typing import ClassVar, Protocol, cast
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from chatapp.ui.rows import Row
+from chatapp.ui.themes import Theme
+
+WHEEL_ROWS = 3
+
+
+class _Themed(Protocol):
+    colours: Theme
+
+
+def key(keys: str, action: str, description: str = "", display: str | None = None) -> Binding:
+    """Priority bindings run in the order of the keys; others can be overtaken by what is typed after them."""
+    return Binding(keys, action, description, key_display=display, priority=True)
+
+
+def theme_of(widget: Widget) -> Theme:
+    return cast(_Themed, widget.app).colours
+
+
+class Canvas(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.rows: Sequence[Row] = []
+
+    @property
+    def colours(self) -> Theme:
+        return theme_of(self)
+
+    def draw(self, width: int, height: int) -> Sequence[Row]:
+        """The rows in view."""
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        width, height = self.size
+        if not width or not height:
+            return
+        before, self.rows = self.rows, self.draw(width, height)[:height]
+        changed = [y for y, (old, new) in enumerate(zip_longest(before, self.rows)) if old != new]
+        if changed:
+            self.refresh(*(Region(0, y, width, 1) for y in changed))
+
+    def render_line(self, y: int) -> Strip:
+        row = self.rows[y] if y < len(self.rows) else ()
+        return Strip(row).adjust_cell_length(self.size.width).apply_style(self.rich_style)
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def on_show(self) -> None:
+        self.redraw()
+
+    def on_focus(self) -> None:
+        self.call_later(self.redraw)
+
+    def on_blur(self) -> None:
+        self.call_later(self.redraw)
+
+    def scroll_rows(self, count: int) -> None:
+        """Those that scroll override this."""
+
+    def action_scroll_rows(self, count: int) -> None:
+        self.scroll_rows(count)
+
+    def action_scroll_pages(self, count: int) -> None:
+        self.scroll_rows(count * max(1, self.size.height - 2))
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self.scroll_rows(-WHEEL_ROWS)
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self.scroll_rows(WHEEL_ROWS)
+
+
+class Label(Canvas):
+    """Draws whatever a function gives for its width."""
+
+    def __init__(self, rows: Callable[[int], Sequence[Row]], id: str | None = None) -> None:
+        super().__init__(id)
+        self._rows_for = rows
+
+    def draw(self, width: int, height: int) -> Sequence[Row]:
+        return self._rows_for(width)
+
+
+class Page(Canvas, can_focus=True):
+    """Scrolls through rows, which are made again only when the subject, the width or the theme changes."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("up", "scroll_rows(-1)"),
+        key("down", "scroll_rows(1)"),
+        key("pageup", "scroll_pages(-1)"),
+        key("pagedown", "scroll_pages(1)"),
+        key("home", "scroll_rows(-1000000)"),
+        key("end", "scroll_rows(1000000)"),
+    ]
+
+    def __init__(self, id: str | None = None, *, from_end: bool = False) -> None:
+        super().__init__(id)
+        self._from_end = from_end
+        self._subject: object = None
+        self._rows_for: Callable[[int], Sequence[Row]] = lambda _: []
+        self._made_for: object = None
+        self._all: Sequence[Row] = []
+        self._top: int | None = None
+
+    def show(self, subject: object, rows: Callable[[int], Sequence[Row]]) -> None:
+        if subject != self._subject:
+            self._subject, self._made_for, self._top = subject, None, None
+        self._rows_for = rows
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> Sequence[Row]:
+        if self._made_for != (width, self.colours):
+            self._made_for, self._all = (width, self.colours), self._rows_for(width)
+        last = max(0, len(self._all) - height)
+        self._top = (last if self._from_end else 0) if self._top is None else max(0, min(self._top, last))
+        return self._all[self._top : self._top + height]
+
+    def scroll_rows(self, count: int) -> None:
+        self._top = (self._top or 0) + count
+        self.redraw()

@@ -1,0 +1,97 @@
+"""A text field that keeps its text exactly, and shows control characters as symbols."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widgets import TextArea
+
+from chatapp.safetext import visible, well_formed
+from chatapp.ui.canvas import key
+
+# TextArea would turn each of these into a newline, so inside it they are swapped for private-use characters.
+_LINE_BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
+_STAND_INS = "".join(chr(0x10FFF0 + index) for index in range(len(_LINE_BREAKS)))
+_INWARD, _OUTWARD = str.maketrans(_LINE_BREAKS, _STAND_INS), str.maketrans(_STAND_INS, _LINE_BREAKS)
+_SHOWN = str.maketrans(_STAND_INS, "␍␋␌␜␝␞␤␤␤")
+_HAS_STAND_IN = re.compile(f"[{_STAND_INS}]")
+
+
+class Field(TextArea, inherit_bindings=False):
+    """`on_edit` is called within each edit, so nobody ever sees a stale value."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(replace(binding, priority=True, description="") for binding in Binding.make_bindings(TextArea.BINDINGS)),
+        key("enter", "submit"),
+        key("ctrl+j,shift+enter,alt+enter", "new_line"),
+    ]
+
+    def __init__(
+        self,
+        id: str | None = None,
+        *,
+        placeholder: str = "",
+        one_line: bool = False,
+        on_edit: Callable[[], None] = lambda: None,
+        on_submit: Callable[[], None] | None = None,
+    ) -> None:
+        self._on_edit: Callable[[], None] = lambda: None
+        super().__init__(id=id, placeholder=placeholder, compact=True, highlight_cursor_line=False)
+        self._one_line = one_line
+        self._on_edit, self._on_submit = on_edit, on_submit
+        # A blinking cursor would keep an idle app painting.
+        self.cursor_blink = False
+
+    @property
+    def value(self) -> str:
+        return _outward(self.text)
+
+    @value.setter
+    def value(self, text: str) -> None:
+        """An edit that Undo takes back. Text that only grew is appended, which costs less."""
+        old, new = self.text, text.translate(_INWARD)
+        if new != old:
+            grew = new.startswith(old)
+            self.history.checkpoint()
+            self.replace(new[len(old) :] if grew else new, self.document.end if grew else (0, 0), self.document.end)
+            self.history.checkpoint()
+            self.move_cursor(self.document.end)
+
+    @property
+    def before_cursor(self) -> str:
+        return self.value[: self.cursor_offset]
+
+    @property
+    def cursor_offset(self) -> int:
+        row, column = self.cursor_location
+        return sum(map(len, self.document.lines[:row])) + row + column
+
+    def take(self, text: str) -> None:
+        """What was typed or pasted. Terminals paste line ends as CR."""
+        text = re.sub("\r\n?", "\n", well_formed(text))
+        if not self.read_only:
+            text = text.replace("\n", " ") if self._one_line else text
+            edit = self.replace(text.translate(_INWARD), *self.selection, maintain_selection_offset=False)
+            self.move_cursor(edit.end_location)
+
+    def get_line(self, line_index: int) -> Text:
+        return Text(visible(self.document.get_line(line_index).translate(_SHOWN)), end="", no_wrap=True)
+
+    def update_suggestion(self) -> None:
+        self._on_edit()
+
+    def action_new_line(self) -> None:
+        self.take("" if self._one_line else "\n")
+
+    def action_submit(self) -> None:
+        if self._on_submit:
+            self._on_submit()
+        else:
+            self.action_new_line()
+
+
+def _outward(text: str) -> str:
+    return text.translate(_OUTWARD) if not text.isascii() and _HAS_STAND_IN.search(text) else text
