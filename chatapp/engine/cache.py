@@ -44,6 +44,10 @@ class Cache:
         del self.ids[length:]
         self._checkpoints = {at: state for at, state in self._checkpoints.items() if at <= length}
 
+    def drop_unsettled(self) -> None:
+        """Keep what the next prompt is likely to begin with."""
+        self.rewind(max(len(self.ids) - _CHECKPOINT_MARGIN, 0))
+
     def clear(self) -> None:
         self.context.rewind(0)
         self.ids, self._checkpoints = [], {}
@@ -57,14 +61,14 @@ class Cache:
             self.clear()
 
     def append(self, ids: Sequence[int], rows: int) -> Logits:
-        try:
-            logits = self.context.evaluate(ids, len(self.ids), rows)
-        except (StoppedError, ChatappError):
-            if not (self.rewinds and self.context.rewind(len(self.ids))):
-                self.clear()
-            raise
+        position = len(self.ids)
         self.ids += ids
-        return logits
+        try:
+            return self.context.evaluate(ids, position, rows)
+        except (StoppedError, ChatappError):
+            # Any part of the batch may have gone into the state.
+            self.rewind(position)
+            raise
 
     def extend_to(self, ids: list[int], chunk: int, rows: int = 0) -> Iterator[Logits]:
         """Evaluate the rest of `ids`, which begin with the cache's. The last batch has the logits of `rows` tokens."""

@@ -5,6 +5,7 @@ seed give different texts.
 """
 
 import json
+import math
 import time
 from contextlib import suppress
 
@@ -34,7 +35,7 @@ def batch_costs(context: Context, key: str) -> list[float]:
 
 
 def _every_size(sizes: list[int], seconds: list[float]) -> list[float]:
-    if min(seconds) <= 0:
+    if not all(0 < cost < math.inf for cost in seconds):
         raise ValueError
     return list(np.interp(range(1, sizes[-1] + 1), sizes, seconds).tolist())
 

@@ -1,5 +1,6 @@
 """As much of a healing decision as a vocabulary alone can tell."""
 
+from codecs import utf_8_decode
 from collections.abc import Sequence
 
 from chatapp.chat.reply import CutShare, Healing, Token
@@ -7,7 +8,13 @@ from chatapp.tokens import Cut, Tokenizer
 
 
 def tokens_of(tokenizer: Tokenizer, ids: Sequence[int]) -> tuple[Token, ...]:
-    return tuple(Token(token_id, tokenizer.pieces[token_id]) for token_id in ids)
+    return tuple(Token(token_id, tokenizer.piece(token_id)) for token_id in ids)
+
+
+def unfinished_character(tokenizer: Tokenizer, ids: Sequence[int]) -> bytes:
+    """The first bytes of the character that `ids` end inside, if they do."""
+    tail = tokenizer.join(ids[-3:])
+    return tail[utf_8_decode(tail, "ignore", False)[1] :]
 
 
 def nothing_to_heal(strategy: str, text: str) -> Healing:

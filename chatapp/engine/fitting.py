@@ -1,6 +1,7 @@
 """Leaves out the oldest turns of a chat that has outgrown the context."""
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Any
 
 from chatapp.errors import ChatappError
@@ -30,26 +31,26 @@ def fit(messages: Messages, room: int, size_of: Callable[[Messages], int]) -> tu
     and with it the cache, stays put for several turns, and is the same after a restart.
     """
     system_count = next((i for i, message in enumerate(messages) if message["role"] != "system"), len(messages))
-    marks = [(0, system_count)]
-    turn = passed = marked = 0
-    last_turn = marks[0]
+    turns = [system_count]  # where each begins
+    marks = [0]  # which of them the chat may begin at
+    passed = marked = 0
     for index in range(system_count, len(messages)):
         if index > system_count and messages[index]["role"] == "user":
-            turn += 1
-            last_turn = (turn, index)
+            turns.append(index)
             if passed - marked >= room:
-                marks.append(last_turn)
+                marks.append(len(turns) - 1)
                 marked = passed
-        passed += len((messages[index]["content"] or "").encode(errors="replace")) + 16
-    if last_turn == marks[0] or (passed < room * _HOPELESS_BYTES_A_TOKEN and size_of(messages) <= room):
+        passed += len((messages[index].get("content") or "").encode(errors="replace")) + 16
+    if len(turns) == 1 or (passed < room * _HOPELESS_BYTES_A_TOKEN and size_of(messages) <= room):
         return messages, 0
 
-    def kept_from(index: int) -> Messages:
-        return [*messages[:system_count], *messages[index:]]
+    def kept_from(turn: int) -> Messages:
+        return [*messages[:system_count], *messages[turns[turn] :]]
 
-    dropped, first = last_turn
-    for mark_turn, index in reversed(marks):
-        if size_of(kept_from(index)) > room:
-            break
-        dropped, first = mark_turn, index
-    return kept_from(first), dropped
+    def fits(turn: int) -> bool:
+        return size_of(kept_from(turn)) <= room
+
+    # Beside a long system text or message, no mark may fit. Then the chat begins wherever it can.
+    starts = marks if fits(marks[-1]) else range(marks[-1], len(turns))
+    dropped = min(takewhile(fits, reversed(starts)), default=len(turns) - 1)
+    return kept_from(dropped), dropped

@@ -14,10 +14,12 @@ from chatapp.chat.reply import TOP_COUNT, CutShare, Healing, Token
 from chatapp.engine.backend import Backend
 from chatapp.engine.cuts import tokens_of, vocabulary_healing
 from chatapp.engine.planning import Plan
-from chatapp.engine.sampling import Sampler, Scores, best_first, log_total, recorded
+from chatapp.engine.sampling import Indices, Sampler, Scores, best_first, log_total, recorded
 
 # A head this much less likely than what has been weighed already is not worth an evaluation.
 _NEGLIGIBLE = math.log(1e-5)
+# Shares are given only where the tokens that a server has no figure for could not add more than this to the total.
+_IMPERCEPTIBLE = math.log1p(5e-4)
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,19 @@ class _Branches:
             self.after[path[:length]] = row if known is None else np.maximum(known, row)
 
     def logprob(self, path: tuple[int, ...]) -> float:
-        """Of the whole path once it is evaluated, and an upper bound before."""
-        return sum(float(self.after[path[:i]][path[i]]) for i in range(len(path)) if path[:i] in self.after)
+        """Of an evaluated path; -inf where unknown."""
+        return sum(float(self.after[path[:i]][path[i]]) for i in range(len(path)))
+
+    def ceiling(self, path: tuple[int, ...], candidates: Indices) -> float:
+        """The highest logprob that the path and then one of the candidates can have, from what is known so far."""
+        steps = [*(np.array([token_id]) for token_id in path), candidates]
+        return sum(self._most(self.after[path[:i]], ids) for i, ids in enumerate(steps) if path[:i] in self.after)
+
+    def _most(self, row: Scores, ids: Indices) -> float:
+        logprobs, known = row[ids], self._backend.known_tokens
+        if known < len(row):
+            logprobs[logprobs == -np.inf] = np.partition(row, -known)[-known]
+        return log_total(logprobs)
 
 
 def decide(backend: Backend, plan: Plan, sampler: Sampler) -> Decision:
@@ -64,19 +77,21 @@ def decide(backend: Backend, plan: Plan, sampler: Sampler) -> Decision:
 
     weights: list[Scores] = []
     scores: list[Scores] = []
-    total = -math.inf
+    total = ceiling = -math.inf
+    is_biased = bool(sampler.settings.logit_bias)  # A bias can lift any pair to the top.
     for cut, path in zip(plan.cuts, paths, strict=True):
         candidates = np.asarray(cut.candidates)
         weight = score = np.full(len(candidates), -np.inf, np.float32)
-        if branches.logprob(path) >= total + _NEGLIGIBLE:
+        if branches.ceiling(path, candidates) >= total + _NEGLIGIBLE or is_biased:
             branches.evaluate(path, cut.candidates)
             head, row = np.float32(branches.logprob(path)), branches.after[path]
             weight = head + row[candidates]
             score = head + sampler.adjusted(row, [*trunk, *path])[candidates]
             total = float(np.logaddexp(total, log_total(weight)))
+        ceiling = float(np.logaddexp(ceiling, branches.ceiling(path, candidates)))
         weights.append(weight)
         scores.append(score)
-    if total == -math.inf:
+    if max(score.max() for score in scores) == -math.inf:
         reason = backend.limitation or "The model gives no candidate any chance."
         return Decision(vocabulary_healing(tokenizer, strategy, plan.start, plan.typed, plan.cuts, reason), plan.typed)
 
@@ -86,8 +101,13 @@ def decide(backend: Backend, plan: Plan, sampler: Sampler) -> Decision:
         cut = int(np.searchsorted(ends, index, side="right"))
         return cut, int(plan.cuts[cut].candidates[index - ends[cut]])
 
-    shares = np.concatenate(weights) - np.float32(total)
-    top = [(pair(index)[1], float(shares[index])) for index in best_first(shares, TOP_COUNT).tolist()]
+    def log_share(weight: float) -> float | None:
+        is_unknown = backend.limitation and (weight == -math.inf or ceiling - total > _IMPERCEPTIBLE)
+        return None if is_unknown else min(weight - total, 0.0)
+
+    pairs = np.concatenate(weights)
+    top = [(pair(index)[1], float(pairs[index])) for index in best_first(pairs, TOP_COUNT).tolist()]
+    shares = [log_share(log_total(weight)) for weight in weights]
     chosen_cut, chosen_id = pair(sampler.choose(np.concatenate(scores)))
     head_ids = (*plan.typed[:kept], *paths[chosen_cut])
     unhealed = recorded(int(branches.after[as_typed].argmax()), branches.after[as_typed], tokenizer.pieces)
@@ -95,10 +115,10 @@ def decide(backend: Backend, plan: Plan, sampler: Sampler) -> Decision:
         strategy,
         backed_over=tokens_of(tokenizer, plan.typed[common_length(plan.typed, head_ids) :]),
         cuts=tuple(
-            CutShare(cut.remainder, len(cut.candidates), min(1.0, math.exp(log_total(weight) - total)))
-            for cut, weight in zip(plan.cuts, weights, strict=True)
+            CutShare(cut.remainder, len(cut.candidates), None if share is None else math.exp(share))
+            for cut, share in zip(plan.cuts, shares, strict=True)
         ),
-        top=tuple(Token(id_, tokenizer.pieces[id_], min(share, 0.0)) for id_, share in top if share > -math.inf),
+        top=tuple(Token(id_, tokenizer.pieces[id_], log_share(weight)) for id_, weight in top if weight > -math.inf),
         chosen=recorded(chosen_id, branches.after[paths[chosen_cut]], tokenizer.pieces),
         remainder=plan.cuts[chosen_cut].remainder,
         unhealed=unhealed._replace(top=()),

@@ -1,7 +1,7 @@
 """The backend that runs llama.cpp in this process."""
 
+import math
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 
 from chatapp.chat.reply import Token
-from chatapp.chat.settings import parse_settings
+from chatapp.engine.backend import recommended
 from chatapp.engine.cache import Cache
 from chatapp.engine.costs import batch_costs
 from chatapp.engine.drafting import Drafter
@@ -17,7 +17,7 @@ from chatapp.engine.events import Loaded, Reading
 from chatapp.engine.requests import EngineSpec, Request
 from chatapp.engine.sampling import Sampler, Scores, log_total, recorded
 from chatapp.engine.snapshots import WORTHWHILE_TOKENS, Snapshots, forget_chat, weights_key
-from chatapp.errors import ChatappError, UsageError
+from chatapp.errors import ChatappError
 from chatapp.llamacpp.context import OUTPUT_ROWS, Context, Logits
 from chatapp.llamacpp.library import BUILD
 from chatapp.llamacpp.model import Model
@@ -49,18 +49,17 @@ class LocalBackend:
         self.stop = stop
         self.tokenizer: Tokenizer = GgufTokenizer(model)
         self.suppressed_ids: Sequence[int] = model.suppressed_ids
+        self.known_tokens = model.vocabulary_size
         self.loaded = Loaded(path.stem, model.quantization, size, self.tokenizer.fingerprint, _recommended(model))
         self.cache = Cache(Context(model, size, threads, stop), model.rewinds)
         self._key = weights_key(path, BUILD, spec.gpu_layers)
         self._costs = batch_costs(self.cache.context, f"{self._key}-{threads}")
         self._request: Request | None = None
+        # Those of the chat whose ids the cache holds, which is the request's only once `_reuse` has run.
         self._snapshots: Snapshots | None = None
 
     def begin(self, request: Request) -> None:
         self._request = request
-        self._snapshots = None
-        if request.chat and request.settings.cache_mb:
-            self._snapshots = Snapshots(request.chat, self._key, request.settings.cache_mb, self.cache.rewinds)
 
     def read(self, ids: Sequence[int]) -> Iterator[Reading]:
         yield from self._read(list(ids), rows=0)
@@ -82,7 +81,7 @@ class LocalBackend:
         for start in range(first - 1, len(ids), step):
             batch = ids[start : start + step]
             for logits in self.cache.append(batch, len(batch)):
-                yield logits - np.float32(log_total(logits))
+                yield logits - np.float32(_log_total(logits))
 
     def generate(self, ids: Sequence[int], sampler: Sampler, limit: int) -> Generator[Reading | Token]:
         history, end = list(ids), len(ids) + limit
@@ -94,8 +93,9 @@ class LocalBackend:
         while True:
             # Each position is sampled as usual; the draft only decides whether the next row is of any use.
             for logits, guess in zip(rows, [*draft, None], strict=True):
+                total = _log_total(logits)
                 token_id = sampler.choose(sampler.adjusted(logits, history))
-                yield recorded(token_id, logits, self.tokenizer.pieces, log_total(logits))
+                yield recorded(token_id, logits, self.tokenizer.pieces, total)
                 history.append(token_id)
                 if len(history) == end:
                     return
@@ -104,18 +104,27 @@ class LocalBackend:
                 if token_id != guess:
                     break
             self.cache.rewind(len(history) - 1)
+            if len(self.cache.ids) < len(history) - 1:  # The context refused to take the draft back.
+                yield from self._read(history[:-1], rows=0)
+                drafter = None
             draft = drafter.draft(end - len(history) - 1) if drafter else []
             rows = self.cache.append([history[-1], *draft], 1 + len(draft))
 
     def save_snapshot(self, *, leaving: bool) -> None:
         """While a chat is in use, it is saved only once it has grown by a quarter, which bounds the writing."""
-        ids, context = self.cache.ids, self.cache.context
-        if self._snapshots is None:
+        snapshots, context = self._snapshots, self.cache.context
+        if snapshots is None or not (leaving or context.saved_state_rewinds):
             return
-        best = self._snapshots.best(ids)
+        if leaving:
+            self._snapshots = None
+        if not context.saved_state_rewinds:
+            # Such a state is of use only if the next prompt begins with all of it.
+            self.cache.drop_unsettled()
+        ids = self.cache.ids
+        best = snapshots.best(ids)
         unsaved = len(ids) - (best[0] if best else 0)
         if unsaved >= (WORTHWHILE_TOKENS if leaving else max(4 * WORTHWHILE_TOKENS, len(ids) // 4)):
-            self._snapshots.save(ids, context.state_bytes(), context.save)
+            snapshots.save(ids, context.state_bytes(), context.save)
 
     @property
     def chat(self) -> str | None:
@@ -140,6 +149,10 @@ class LocalBackend:
 
     def _reuse(self, ids: list[int]) -> int:
         """Make the cache the longest prefix of `ids` that it or a snapshot has, and give its length."""
+        request, self._snapshots = self._request, None
+        if request and request.chat and request.settings.cache_mb:
+            rewinds = self.cache.context.saved_state_rewinds
+            self._snapshots = Snapshots(request.chat, self._key, request.settings.cache_mb, rewinds)
         usable = self.cache.usable(ids)
         if self._snapshots and len(ids) - usable >= WORTHWHILE_TOKENS and (best := self._snapshots.best(ids)):
             common, path, saved = best
@@ -158,8 +171,13 @@ def _usable_cores() -> int:
 
 
 def _recommended(model: Model) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for key, name in _RECOMMENDABLE.items():
-        with suppress(KeyError, UsageError):
-            settings |= parse_settings({name: model.metadata[f"general.sampling.{key}"]})
-    return settings
+    return recommended(
+        {name: model.metadata.get(f"general.sampling.{key}", "") for key, name in _RECOMMENDABLE.items()}
+    )
+
+
+def _log_total(logits: Logits) -> float:
+    total = log_total(logits)
+    if not math.isfinite(total):
+        raise ChatappError("The model's output is not a number, so its file may be damaged: download it again.")
+    return total

@@ -45,12 +45,18 @@ def plan_reply(tokenizer: Tokenizer, request: Request, context: int) -> Plan:
         plan = plan_raw(tokenizer, request)
     else:
         plan = _plan_chat(tokenizer, request, request.messages, room)
-    if request.resume:
-        plan = replace(plan, typed=tuple(token.id for token in request.resume.typed), kept=request.resume.tokens)
-    elif request.start and request.settings.heal != "off":
-        plan = replace(plan, cuts=tuple(healing_cuts(tokenizer, plan.typed, request.settings.heal)))
+    resume = request.resume
+    # A resumed reply needs the anchor that it was begun with, and that depends on the cuts.
+    strategy = resume.healing.strategy if resume and resume.healing else request.settings.heal
+    if request.start and strategy != "off":
+        cuts = healing_cuts(tokenizer, plan.typed, "suffix" if strategy == "suffix" else "weighted")
+        # A head may have more tokens than the text that it comes from.
+        longest = context - len(plan.prompt.ids) - 1
+        plan = replace(plan, cuts=tuple(cut for cut in cuts if cut.keep + len(cut.head) <= longest))
     if not plan.prompt.ids and (not plan.typed or any(not cut.keep for cut in plan.cuts)):
         plan = _anchored(tokenizer, plan)
+    if resume:
+        plan = replace(plan, typed=tuple(token.id for token in resume.typed), kept=resume.tokens, cuts=())
     check_fits(plan.usage.prompt, room, context)
     return plan
 

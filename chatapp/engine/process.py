@@ -21,7 +21,7 @@ class EngineProcess:
 
     def __init__(self, spec: EngineSpec, deliver: Callable[[Event], None]) -> None:
         self._deliver = deliver
-        self._is_loaded = False
+        self._is_loaded = self._is_closed = False
         self._last_words: deque[bytes] = deque(maxlen=50)
         # -P keeps the user's current folder off the module path. A session of its own keeps Ctrl+C from it.
         self._process = subprocess.Popen(
@@ -48,6 +48,7 @@ class EngineProcess:
 
     def close(self) -> None:
         """Let the worker save its snapshot, and wait for it to go."""
+        self._is_closed = True
         with suppress(OSError):
             self._input.close()
         with suppress(subprocess.TimeoutExpired):
@@ -68,7 +69,8 @@ class EngineProcess:
                 self._deliver(event)
                 if isinstance(event, Failed):
                     return
-        self._deliver(Failed(f"The engine stopped: {self._cause_of_death()}."))
+        if not self._is_closed:
+            self._deliver(Failed(f"The engine stopped: {self._cause_of_death()}."))
 
     def _cause_of_death(self) -> str:
         status = self._process.wait()

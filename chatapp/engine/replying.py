@@ -6,9 +6,9 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 
-from chatapp.chat.reply import Finish, Seconds, Token, Usage
+from chatapp.chat.reply import Finish, Healing, Seconds, Token, Usage
 from chatapp.engine.backend import Backend
-from chatapp.engine.cuts import nothing_to_heal, tokens_of
+from chatapp.engine.cuts import nothing_to_heal, tokens_of, unfinished_character
 from chatapp.engine.events import Event, Finished, Generated, Healed, Reading, Started
 from chatapp.engine.healing import decide, trunk_of
 from chatapp.engine.planning import plan_reply
@@ -17,6 +17,7 @@ from chatapp.engine.sampling import Sampler
 from chatapp.engine.stops import ReplyText
 from chatapp.errors import ChatappError
 from chatapp.llamacpp.stop import StoppedError
+from chatapp.safetext import well_formed
 
 
 def sampler_for(backend: Backend, request: Request) -> Sampler:
@@ -39,6 +40,13 @@ def reply(backend: Backend, request: Request) -> Iterator[Event]:
         yield writer.finished("error", str(error))
 
 
+def _overruled(healing: Healing, alternative: Token) -> Healing:
+    """The record of a reply whose healed token the user has replaced."""
+    if alternative.piece.startswith(healing.remainder):
+        return replace(healing, chosen=alternative)
+    return Healing(healing.strategy, reason="An alternative took the place of the healed token.")
+
+
 class _Writer:
     def __init__(self, backend: Backend, request: Request) -> None:
         self._began = time.perf_counter()
@@ -52,7 +60,7 @@ class _Writer:
         self._generated = 0
         self._first_token: float | None = None
         # Bytes that the next piece may begin with and that are not shown: typed ones, or SentencePiece's space.
-        self._unshown = b" " if backend.tokenizer.adds_space and not self._plan.start else b""
+        self._unshown = b""
 
     def write(self) -> Generator[Event, None, Finish]:
         backend, plan = self._backend, self._plan
@@ -90,24 +98,26 @@ class _Writer:
 
     def _started(self) -> Started:
         plan, resume = self._plan, self._request.resume
-        start, text = plan.start, ""
-        if resume and resume.healing and resume.healing.chosen:
-            remainder = resume.healing.remainder
-            if plan.kept and plan.kept[0].piece.startswith(remainder):
-                self._unshown = remainder
-            else:
-                # An alternative took the healed token's place, and with it that of the typed bytes it covered.
-                head = start.encode()[: -len(remainder)]
-                start = head.decode(errors="ignore")
-                text = self._text.replay(head[len(start.encode()) :])
-        text += "".join(self._text.replay(self._shown(token)) for token in plan.kept)
-        typed = tokens_of(self._backend.tokenizer, plan.typed)
-        return Started(plan.given, start, start + text, typed, plan.kept, self._sampler.seed, plan.usage)
+        tokenizer, start = self._backend.tokenizer, plan.start
+        remainder = resume.healing.remainder if resume and resume.healing else b""
+        if remainder and plan.kept and plan.kept[0].piece.startswith(remainder):
+            self._unshown = remainder
+        else:
+            # Where an alternative took the healed token's place, it took that of the typed bytes it covered too.
+            start = well_formed(start).encode()[: -len(remainder) or None].decode(errors="ignore")
+            self._unshown = b" " if tokenizer.adds_space and not start and not plan.typed else b""
+            self._text.replay(unfinished_character(tokenizer, plan.typed))
+        text = start + "".join(self._text.replay(self._shown(token)) for token in plan.kept)
+        seed = self._sampler.seed
+        return Started(plan.given, start, text, tokens_of(tokenizer, plan.typed), plan.kept, seed, plan.usage)
 
     def _heal(self) -> Generator[Event, None, tuple[list[int], Token | None]]:
         """Gives the ids to go on from, and the token that healing chose to follow them."""
         backend, plan, request = self._backend, self._plan, self._request
         if request.resume:
+            healing = request.resume.healing
+            if healing and healing.chosen and plan.kept and plan.kept[0].id != healing.chosen.id:
+                yield Healed(_overruled(healing, plan.kept[0]), request.resume.typed)
             return plan.ids, None
         if not plan.cuts:
             yield Healed(

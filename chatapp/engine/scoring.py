@@ -29,8 +29,7 @@ def score(backend: Backend, request: Request) -> Iterator[Event]:
         for token_id, row in zip(ids[1:], backend.predict(ids[:-1], 1, ids[-1:]), strict=True):
             token = recorded(token_id, row, backend.tokenizer.pieces)
             rank = int(np.count_nonzero(row > row[token_id])) + 1
-            # Below the last of a server's top tokens, any number of unknown ones may lie between.
-            is_known = not backend.limitation or rank < np.count_nonzero(row > -np.inf)
+            is_known = token.logprob is not None and rank <= backend.known_tokens
             yield Scored(token, rank if is_known else None)
             backend.stop.check()
         yield Finished("end", usage=Usage(prompt=len(ids)))

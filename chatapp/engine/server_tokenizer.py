@@ -12,13 +12,16 @@ _DIVIDER = -1
 _MARKER_SHAPE = re.compile(rb"<.+>|\[.+\]")
 
 
+def pieces_of(server: ServerConnection, ids: list[int]) -> list[bytes]:
+    pieces = (token["piece"] for token in server.ask("/tokenize", {"content": ids, "with_pieces": True})["tokens"])
+    return [piece.encode() if isinstance(piece, str) else bytes(piece) for piece in pieces]
+
+
 class ServerTokenizer(Tokenizer):
     def __init__(self, server: ServerConnection, size: int, props: dict[str, Any]) -> None:
         self._server = server
         self.name = f"The vocabulary of {server.url}"
-        tokens = self._tokenize(list(range(size)), with_pieces=True)
-        pieces = (token["piece"] for token in tokens)
-        self.pieces = [piece.encode() if isinstance(piece, str) else bytes(piece) for piece in pieces]
+        self.pieces = pieces_of(server, list(range(size)))
         self.control_ids = self._find_controls()
         self.bos_id = self.control_id(props.get("bos_token", ""))
         self.eos_id = self.control_id(props.get("eos_token", ""))

@@ -1,6 +1,7 @@
 """Keeps each saved chat's KV state on disk, so that it need not be read again.
 
-A file is llama.cpp's sequence state, then the ids (int32), their count (uint32) and a checksum of all before it.
+A file is llama.cpp's sequence state, then the ids (int32), their count (uint32) and a checksum of all before it
+and of the weights' key.
 """
 
 import shutil
@@ -13,7 +14,7 @@ from pathlib import Path
 import xxhash
 
 from chatapp.chat.prefixes import common_length
-from chatapp.folders import cache_folder, written_whole
+from chatapp.folders import cache_folder, make_private, written_whole
 from chatapp.limits import MB
 
 # Fewer tokens than this are read about as fast as a snapshot is loaded.
@@ -21,6 +22,8 @@ WORTHWHILE_TOKENS = 48
 _SNAPSHOTS_A_CHAT = 4
 _COUNT = struct.Struct("<I")
 _CHECKSUM_BYTES = 8
+# At least llama.cpp's header, the count and the checksum.
+_FRAME_BYTES = 64
 
 
 def _root() -> Path:
@@ -31,7 +34,15 @@ def _folder(chat_id: str) -> Path:
     return _root() / xxhash.xxh3_64_hexdigest(chat_id.encode())
 
 
+def _tombstone(chat_id: str) -> Path:
+    return _folder(chat_id).with_suffix(".deleted")
+
+
 def forget_chat(chat_id: str) -> None:
+    """The worker of another running program may still hold the chat, so an empty file tells it not to save."""
+    with suppress(OSError):
+        make_private(_root())
+        _tombstone(chat_id).touch(mode=0o600)
     shutil.rmtree(_folder(chat_id), ignore_errors=True)
 
 
@@ -66,7 +77,7 @@ class Snapshots:
         with suppress(OSError):
             with path.open("rb") as file:
                 size = file.seek(-_CHECKSUM_BYTES, 2)
-                is_whole = file.read() == _checksum(path, size)
+                is_whole = file.read() == _checksum(path, size, self._key)
             if is_whole:
                 path.touch()
                 return True
@@ -74,9 +85,10 @@ class Snapshots:
         return False
 
     def save(self, ids: list[int], size: int, write_state: Callable[[Path], bool]) -> None:
-        if size > self._budget:
-            return
         packed = array("i", ids).tobytes()
+        size += len(packed) + _FRAME_BYTES
+        if size > self._budget or _tombstone(self.chat_id).exists():
+            return
         path = self._folder / f"{self._key}-{xxhash.xxh3_64_hexdigest(packed)}.kv"
         with suppress(OSError):
             older = self._all()
@@ -87,11 +99,13 @@ class Snapshots:
                 with partial.open("ab") as file:
                     file.write(packed + _COUNT.pack(len(ids)))
                     file.flush()
-                    file.write(_checksum(partial, file.tell()))
+                    file.write(_checksum(partial, file.tell(), self._key))
             for age, (other, saved) in enumerate(older, 2):
                 is_covered = self._rewinds and len(saved) - common_length(saved, ids) < WORTHWHILE_TOKENS
                 if other != path and (is_covered or age > _SNAPSHOTS_A_CHAT):
                     other.unlink(missing_ok=True)
+        if _tombstone(self.chat_id).exists():  # It was deleted meanwhile.
+            forget_chat(self.chat_id)
 
     def _all(self) -> list[tuple[Path, list[int]]]:
         """Newest first."""
@@ -105,8 +119,8 @@ class Snapshots:
         return [(path, ids) for _, path, ids in sorted(found, reverse=True)]
 
 
-def _checksum(path: Path, size: int) -> bytes:
-    digest = xxhash.xxh3_64()
+def _checksum(path: Path, size: int, key: str) -> bytes:
+    digest = xxhash.xxh3_64(key.encode())
     with path.open("rb", buffering=0) as file:
         while size and (block := file.read(min(size, 1 << 18))):
             digest.update(block)

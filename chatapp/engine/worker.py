@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING
 
-from chatapp.engine.events import Event, Failed, Finished
+from chatapp.engine.events import Event, Failed
 from chatapp.engine.requests import Command, EngineSpec, Forget, ReadAhead, Request, Score, Stop
 from chatapp.errors import explain
 from chatapp.llamacpp.stop import StopFlag
@@ -23,31 +23,46 @@ EXIT_SECONDS = 10
 
 
 class Inbox:
-    """Reads commands on a thread of its own, so that Stop and the parent's exit are seen during an evaluation."""
+    """Reads commands on a thread of its own, so that Stop and the parent's exit are seen during an evaluation.
+
+    A Stop is for the requests that were sent before it. It interrupts what delays them too, but not the model's loading.
+    """
 
     def __init__(self, source: IO[bytes]) -> None:
         self.commands: queue.SimpleQueue[Command | None] = queue.SimpleQueue()
         self.stop = StopFlag()
-        self._answering = False
+        self._asked = self._stopped = self._answered = 0  # counts of requests
+        self._is_loaded = self._is_closed = False
         self._lock = threading.Lock()
         threading.Thread(target=self._listen, args=(source,), daemon=True).start()
 
+    def loaded(self) -> None:
+        self._is_loaded = True
+        self._update_flag()
+
     def answered(self) -> None:
+        self._answered += 1
+        self._update_flag()
+
+    def _update_flag(self) -> None:
         with self._lock:
-            self._answering = False
-            self.stop.clear()
+            if self._is_closed or (self._is_loaded and self._answered < self._stopped):
+                self.stop.set()
+            else:
+                self.stop.clear()
 
     def _listen(self, source: IO[bytes]) -> None:
         with suppress(EOFError, pickle.UnpicklingError):
             while True:
                 command = pickle.load(source)
-                with self._lock:
-                    self._answering |= isinstance(command, (Request, Score))
-                    if not isinstance(command, Stop):
-                        self.commands.put(command)
-                    elif self._answering:
-                        self.stop.set()
-        self.stop.set()
+                self._asked += isinstance(command, (Request, Score))
+                if isinstance(command, Stop):
+                    self._stopped = self._asked
+                    self._update_flag()
+                else:
+                    self.commands.put(command)
+        self._is_closed = True
+        self._update_flag()
         self.commands.put(None)
         time.sleep(EXIT_SECONDS)
         os._exit(0)
@@ -73,10 +88,8 @@ def serve(backend: "Backend", inbox: Inbox) -> Iterator[Event]:
     local = backend if isinstance(backend, LocalBackend) else None
     while (command := inbox.commands.get()) is not None:
         if isinstance(command, (Request, Score)):
-            for event in reply(backend, command) if isinstance(command, Request) else score(backend, command.request):
-                if isinstance(event, Finished):
-                    inbox.answered()
-                yield event
+            yield from reply(backend, command) if isinstance(command, Request) else score(backend, command.request)
+            inbox.answered()
         elif isinstance(command, Forget) and local:
             local.forget(command.chat)
         elif isinstance(command, ReadAhead) and inbox.commands.empty():
@@ -109,6 +122,7 @@ def main() -> None:
 
     try:
         backend = open_backend(spec, inbox.stop)
+        inbox.loaded()
         send(backend.loaded)
         for event in serve(backend, inbox):
             send(event)

@@ -22,6 +22,12 @@ _SEQUENCE = 0
 _ABORTED = 2
 
 
+def _free(batch: int, context: int, _outliving: object) -> None:
+    """The finalizer holds the model, or the garbage collector could free that first."""
+    api.llama_batch_ext_free(batch)
+    api.llama_free(context)
+
+
 class Context:
     def __init__(self, model: Model, size: int, threads: int, stop: StopFlag) -> None:
         params = api.llama_context_default_params()
@@ -33,19 +39,19 @@ class Context:
         params.no_perf = True
         params.abort_callback = ctypes.cast(stop.callback, api.ggml_abort_callback)
         params.abort_callback_data = stop.address
-        self._kept_alive = (model, stop)
         self._vocabulary_size = model.vocabulary_size
         self._window = int(api.llama_model_n_swa(model.pointer)) if model.rewinds else 0
+        take_first_error()
         self._pointer = api.llama_init_from_model(model.pointer, params)
         if not self._pointer:
             raise ChatappError(f"Cannot make a context of {size:,} tokens ({take_first_error()}): try a smaller one.")
         self._batch = api.llama_batch_ext_init(self._pointer)
-        weakref.finalize(self, api.llama_batch_ext_free, self._batch).atexit = False
-        weakref.finalize(self, api.llama_free, self._pointer).atexit = False
+        weakref.finalize(self, _free, self._batch, self._pointer, (model, stop)).atexit = False
         self._memory = api.llama_get_memory(self._pointer)
         if not self._memory:
             raise ChatappError(f"{model.path} is an embedding model, which cannot write text.")
         self.size = size
+        self.saved_state_rewinds = model.rewinds and not self._window
         self.batch_tokens = int(api.llama_n_batch(self._pointer))
 
     def evaluate(self, ids: Sequence[int], position: int, rows: int) -> Logits:

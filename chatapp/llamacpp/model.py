@@ -1,5 +1,6 @@
 """A GGUF file, loaded whole or for its vocabulary alone."""
 
+import codecs
 import ctypes
 import os
 import re
@@ -77,7 +78,7 @@ def _check_header(path: Path) -> None:
             start = file.read(64)
     except OSError as error:
         raise ChatappError(f"Cannot read {path}: {error.strerror}.") from None
-    if start.lstrip().startswith(b"<"):
+    if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<"):
         raise ChatappError(f"{path} is a web page, not a GGUF file: download the file itself.")
     if not start.startswith(b"GGUF"):
         raise ChatappError(f"{path} is not a GGUF file.")
