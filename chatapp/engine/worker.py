@@ -25,7 +25,7 @@ EXIT_SECONDS = 10
 class Inbox:
     """Reads commands on a thread of its own, so that Stop and the parent's exit are seen during an evaluation.
 
-    A Stop is for the requests that were sent before it. It interrupts what delays them too, but not the model's loading.
+    A Stop is for the requests sent before it. It interrupts what delays them too, but not the model's loading.
     """
 
     def __init__(self, source: IO[bytes]) -> None:
