@@ -60,7 +60,9 @@ def parse_json(text: str, name: str) -> Any:
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
-        raise ChatappError(f"{name} is not valid JSON: {error}.") from None
+        # A line of a batch has its own number.
+        cause = str(error) if "\n" in text or not text else str(error).replace(": line 1 column", ": column")
+        raise ChatappError(f"{name} is not valid JSON: {cause}.") from None
     level = [value] if isinstance(value, (dict, list)) else []
     for _ in range(limits.JSON_DEPTH):
         children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))

@@ -1,13 +1,13 @@
 """What must stay out: the screen's library from everything else, and the network from a start with the model here."""
 
 import json
-import os
 import subprocess
 import sys
 
 from chatapp.cli.main import MODULES
 from chatapp.models.locate import remember_model
 from tests.support.command import chatapp
+from tests.support.sessions import without_network
 
 
 def modules_after(code):
@@ -23,19 +23,8 @@ def test_neither_the_library_nor_a_command_loads_textual():
 
 
 def test_starting_with_the_model_present_opens_no_socket(smollm, tmp_path):
-    # Every Python process of ours imports this, and notes itself and any use of the network.
-    (tmp_path / "sitecustomize.py").write_text(
-        "import sys\n"
-        f"log = open({str(tmp_path / 'log')!r}, 'a', buffering=1)\n"
-        "log.write('process\\n')\n"
-        "def hook(event, arguments):\n"
-        "    if event.startswith('socket.') and event != 'socket.gethostname':\n"
-        "        log.write(event + '\\n')\n"
-        "        raise OSError('no network')\n"
-        "sys.addaudithook(hook)\n"
-    )
     remember_model(smollm)
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    environment = without_network(tmp_path)
     result = chatapp("repl", "--threads", 1, "--max-tokens", 2, stdin="Hi\n", env=environment)
     assert result.returncode == 0 and result.stdout.strip(), result.stderr
     lines = (tmp_path / "log").read_text().split()

@@ -20,7 +20,7 @@ _INT32 = 2**31 - 1
 def _number(kind: type[int] | type[float], low: float, high: float) -> Parser:
     def parse(value: Any) -> float:
         try:
-            number = kind(str(value))
+            number = kind(str(value).removesuffix(".0"))
         except ValueError:
             number = math.nan
         if not low <= number <= high:

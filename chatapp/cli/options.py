@@ -81,7 +81,7 @@ def given_settings(options: Options) -> dict[str, Any]:
 
 def piped_text(encoding: str = "utf-8") -> str:
     """Standard input, exactly, unless it is a terminal."""
-    if sys.stdin is None or sys.stdin.isatty():
+    if sys.stdin.isatty():
         return ""
     return read_stream(sys.stdin.buffer, "Standard input", encoding=encoding)
 
@@ -90,7 +90,7 @@ def exact_text(options: Options) -> str:
     """The text to tokenize, score or complete: TEXT, or else standard input."""
     if options["text"] is not None:
         return str(options["text"])
-    if options.get("batch") or sys.stdin is None or sys.stdin.isatty():
+    if options.get("batch") or sys.stdin.isatty():
         raise UsageError("There is no text: give it as TEXT, pipe it in, or put `text` in each line of the batch.")
     return piped_text()
 

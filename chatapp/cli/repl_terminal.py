@@ -13,6 +13,7 @@ from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.shortcuts import CompleteStyle
 
+from chatapp.cli.output import notice
 from chatapp.cli.repl_input import whole_message
 from chatapp.errors import ChatappError
 from chatapp.session.commands import completions, is_command
@@ -62,6 +63,8 @@ class TerminalLines:
     def read(self) -> str | None:
         session = self._session
         self._is_drafting = True
+        if session.chat.raw and session.draft:
+            notice("Enter completes this text. Ctrl+C clears it, for a command.")
         first = self.answer("raw> " if session.chat.raw else ">>> ", session.draft)
         self._is_drafting = False
         if first is None:

@@ -20,7 +20,7 @@ from chatapp.session.manager import Session
 from chatapp.tokens import label
 from chatapp.views.figures import fitted, percent, probability, share_row
 from chatapp.views.healing import healing_lines
-from chatapp.views.prompt import prompt_lines
+from chatapp.views.prompt import prompt_lines, prompt_title
 from chatapp.views.reference import command_lines, setting_lines, term_lines
 
 _LISTED_CHATS = 20
@@ -47,7 +47,8 @@ def show(session: Session, request: Show, lines: Lines) -> None:
                 print_lines(healing_lines(reply.healing, reply.start, PALETTE, min(console().width, 60)))
         case "prompt":
             message, reply = _last_reply(session)
-            print_lines(prompt_lines(whole_prompt(session.chat, message), reply.start, reply.usage, PALETTE))
+            prompt = prompt_lines(whole_prompt(session.chat, message), reply.start, reply.usage, PALETTE)
+            print_lines([Text(prompt_title(reply.usage), PALETTE.muted), *prompt])
         case "edit":
             message = session.chat.messages[int(request.argument)]
             if text := lines.answer("edit> ", message.content):

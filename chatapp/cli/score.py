@@ -49,8 +49,7 @@ def score_command(**given: Any) -> None:
         print_json({"tokens": tokens, "perplexity": perplexity})
         return
     heading = Text(f"{'token':<20}{'id':>8}{'rank':>8}      p", PALETTE.muted)
-    why_unknown = "no token has another before it" if is_complete else "the server gave no figure for some tokens"
-    verdict = f"unknown: {why_unknown}" if perplexity is None else f"{perplexity:.2f}"
+    verdict = "unknown: the server gave no figure for some tokens" if perplexity is None else f"{perplexity:.2f}"
     print_lines([heading, *map(_row, scored), Text(), Text(f"{counted(len(scored), 'token')}, perplexity {verdict}")])
 
 

@@ -101,9 +101,7 @@ class Conversation:
         """Begin a turn, such as one from `steering`."""
         self.require_idle()
         limits.check_message(turn.start + (turn.question.content if turn.question else ""))
-        if self._previous_turn:
-            self._previous_turn.pack()
-        self.turn = self._previous_turn = turn
+        self.turn = turn
         self.connection.ensure_current()
         # The engine may have died a moment ago, unnoticed. That must not cost this turn.
         self._may_restart = self.connection.loaded is not None
@@ -249,7 +247,10 @@ class Conversation:
             self.read_ahead()
 
     def _finished(self, turn: Turn) -> None:
-        self.turn = None
+        # The newest reply stays unpacked, to be printed, inspected or regenerated.
+        if self._previous_turn:
+            self._previous_turn.pack()
+        self.turn, self._previous_turn = None, turn
         if turn.reply.finish == "error":
             self._return_to_draft(turn)
         if self.chat.raw:

@@ -48,7 +48,7 @@ class Turn:
         return "", "" if is_kept or self.is_in_chat else self.start
 
     def pack(self) -> None:
-        """Once it has finished. As objects, tokens and their alternatives take over ten times the memory."""
+        """Once it has finished. As objects, tokens and their alternatives would be most of a long chat's memory."""
         self.reply.tokens = PackedTokens(frames(self._tokens), len(self._tokens))
 
     def record(self, chat: Chat, event: Event) -> None:

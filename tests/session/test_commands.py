@@ -46,6 +46,7 @@ def test_completion(start):
     ("lines", "name", "value"),
     [
         (["/set Top-K = 5"], "top_k", 5),
+        (["/set max_tokens 12.0"], "max_tokens", 12),
         (["/set top_k 5", "/set top_k default"], "top_k", 40),
         (["/set threads 2"], "threads", 2),
         (['/set stop ["a", "\\n"]'], "stop", ["a", "\n"]),

@@ -16,7 +16,7 @@ TEXTS = ("Hi", "Fra", "é🦊", "a<|im_end|>b", "two\nlines", "see [/")
 class Walk:
     def __init__(self, start, models, seed):
         self.random, self.start, self.models = random.Random(seed), start, models
-        self.session = start(models[0], max_tokens=6)
+        self.session = start(models[0], max_tokens=6, seed=seed)
         self.kept = {}  # every message there has been
         self.prompts = {}  # what the engine said that it was given
         self.send()
@@ -30,6 +30,10 @@ class Walk:
     def stop(self):
         self.send()
         self.session.stop()
+
+    def stop_while_loading(self):
+        self.switch_model()
+        self.stop()
 
     def edit(self):
         message = self.message("user", "assistant")
@@ -62,7 +66,7 @@ class Walk:
     def restart(self):
         chat = self.session.chat
         self.session.close()
-        self.session = self.start(self.random.choice(self.models), max_tokens=6)
+        self.session = self.start(self.random.choice(self.models), max_tokens=6, seed=1)
         self.session.open_saved(chat.id)
         assert (self.session.chat.leaf, self.session.chat.settings) == (chat.leaf, chat.settings)
 
@@ -86,11 +90,7 @@ class Walk:
 
     def prompt_on_screen(self):
         turns = [["system", self.session.settings.system or "You are a helpful assistant."]]
-        for message in self.session.messages()[:-1]:
-            if message.content and message.role == turns[-1][0] == "user":
-                turns[-1][1] += "\n\n" + message.content
-            elif message.content:
-                turns.append([message.role, message.content])
+        turns += [[message.role, message.content] for message in self.session.messages()[:-1] if message.content]
         return "".join(f"<|im_start|>{role}\n{text}<|im_end|>\n" for role, text in turns) + "<|im_start|>assistant\n"
 
 
@@ -102,7 +102,7 @@ def _record(message):
 def test_the_tree_loses_nothing_and_the_prompt_is_the_branch_on_screen(start, model, other_model, seed):
     walk = Walk(start, [model, other_model], seed)
     often = [walk.send, walk.send, walk.stop, walk.edit, walk.regenerate, walk.go_on, walk.pick, walk.switch_branch]
-    steps = [*often * 8, *[walk.set_system, walk.switch_model, walk.restart] * 2]
+    steps = [*often * 8, *[walk.set_system, walk.switch_model, walk.restart] * 2, walk.stop_while_loading]
     walk.random.shuffle(steps)
     for step in steps:
         walk.check()

@@ -1,9 +1,13 @@
 """Sessions on real workers, and the small models that most tests of them share."""
 
 import os
+import pty
+import select
+import subprocess
 import sys
+import termios
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -103,3 +107,65 @@ def capped(*limits):
     """The start of a command line that runs chatapp under resource limits, each a name and a value."""
     setting = "".join(f"resource.setrlimit(resource.RLIMIT_{name}, ({value}, {value}));" for name, value in limits)
     return [sys.executable, "-c", f"import os, resource, sys; {setting} os.execv(sys.argv[1], sys.argv[1:])", *CHATAPP]
+
+
+def without_network(folder):
+    """An environment in which each Python process notes itself, and any use of a socket, in `log`, and is refused."""
+    (folder / "sitecustomize.py").write_text(
+        "import sys\n"
+        f"log = open({str(folder / 'log')!r}, 'a', buffering=1)\n"
+        "log.write('process\\n')\n"
+        "def hook(event, arguments):\n"
+        "    if event.startswith('socket.') and event != 'socket.gethostname':\n"
+        "        log.write(event + '\\n')\n"
+        "        raise OSError('no network')\n"
+        "sys.addaudithook(hook)\n"
+    )
+    return os.environ | {"PYTHONPATH": str(folder)}
+
+
+@contextmanager
+def terminal(*arguments, **environment):
+    """Runs chatapp on a pseudo-terminal."""
+    outer, inner = pty.openpty()
+    termios.tcsetwinsize(inner, (50, 200))
+    # Only a controlling terminal turns Ctrl+C into a signal.
+    control = "import fcntl, os, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY); os.execv(sys.argv[1], sys.argv[1:])"
+    command = [sys.executable, "-c", control, *CHATAPP, *map(str, arguments)]
+    environment = os.environ | {"TERM": "xterm-256color", "NO_COLOR": ""} | environment
+    streams = {"stdin": inner, "stdout": inner, "stderr": inner}
+    with subprocess.Popen(command, **streams, env=environment, start_new_session=True) as process:
+        os.close(inner)
+        try:
+            yield Terminal(outer, process)
+        finally:
+            process.kill()
+            os.close(outer)
+
+
+class Terminal:
+    def __init__(self, descriptor, process):
+        self.descriptor, self.process = descriptor, process
+        self.output, self.seen = b"", 0
+
+    def type(self, keys):
+        os.write(self.descriptor, keys.encode())
+
+    def expect(self, text):
+        """Wait for `text` to follow whatever was expected last."""
+        while (at := self.output.find(text.encode(), self.seen)) < 0:
+            assert self._read(), self.output[self.seen :][-2000:]
+        self.seen = at + len(text.encode())
+
+    def finish(self):
+        """The exit status, and all that was printed."""
+        while self._read():
+            pass
+        return self.process.wait(60), self.output.decode()
+
+    def _read(self):
+        data = b""
+        with suppress(OSError):
+            data = os.read(self.descriptor, 65536) if select.select([self.descriptor], [], [], 60)[0] else b""
+        self.output += data
+        return data

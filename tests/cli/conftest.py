@@ -1,0 +1,1 @@
+from tests.support.sessions import endless, model, other_model  # noqa: F401
