@@ -46,7 +46,7 @@ class ChatApp(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self._ask_for_keys()
         if self._theme_problem:
-            self.chat.notice.say(self._theme_problem, is_error=True)
+            self.chat.call_after_refresh(self.chat.notice.say, self._theme_problem, is_error=True)
         if sys.platform != "win32" and not self.is_headless:
             loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGTERM, self.exit)
@@ -116,6 +116,9 @@ class ChatApp(App[None], inherit_bindings=False):
 
 
 def run_app(session: Session) -> int:
+    # Textual believes these over the terminal, and so would miss every resize.
+    for name in ("COLUMNS", "LINES"):
+        os.environ.pop(name, None)
     app = ChatApp(session)
     app.run()
     if app.failure:

@@ -41,9 +41,9 @@ class Composer(VerticalGroup):
         self.editing: Message | None = None
         self.pieces: Sequence[Token] = ()  # the end of the draft
         self.is_typing = False  # the user has typed since the last reply began
-        self.draft = Draft(session, self._edited, on_submit)
-        self.start = Field("start", on_edit=self._edited, on_submit=on_submit)
-        self.editor = Editor("editor", on_edit=self._edited, on_submit=on_submit)
+        self.draft = Draft(session, self._draft_edited, on_submit)
+        self.start = Field("start", on_edit=self._start_edited, on_submit=on_submit)
+        self.editor = Editor("editor", on_edit=self._editor_edited, on_submit=on_submit)
         self._session = session
         self._on_change = on_change
         self._is_syncing = False
@@ -57,7 +57,7 @@ class Composer(VerticalGroup):
         yield from (self.draft, self.start, self.editor)
 
     def on_mount(self) -> None:
-        self.watch(self.editor, "selection", self._edited, init=False)
+        self.watch(self.editor, "selection", self._editor_edited, init=False)
 
     def on_unmount(self) -> None:
         self._counter.close()
@@ -103,11 +103,22 @@ class Composer(VerticalGroup):
         text = self.editor.before_cursor if steering.is_reply(self.editing) else self.editor.value
         return steering.edited(self.editing, text)
 
+    def _draft_edited(self) -> None:
+        if not self._is_syncing:
+            self._session.draft = self.draft.value
+            self._edited()
+
+    def _start_edited(self) -> None:
+        if not self._is_syncing:
+            self._session.reply_start = self.start.value
+            self._edited()
+
+    def _editor_edited(self) -> None:
+        if self.editing:
+            self._edited()
+
     def _edited(self) -> None:
-        if self._is_syncing or not self.is_mounted:
-            return
         session = self._session
-        session.draft, session.reply_start = self.draft.value, self.start.value
         self.is_typing = session.turn is None
         self._read_ahead(settled=False)
         if self._pause:

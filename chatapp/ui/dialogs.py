@@ -16,7 +16,7 @@ from chatapp.errors import ChatappError
 from chatapp.safetext import one_line
 from chatapp.ui.canvas import Canvas, Label, Page, key, theme_of
 from chatapp.ui.field import Field
-from chatapp.ui.rows import Row, padded, spread, styled, wrapped, wrapped_lines
+from chatapp.ui.rows import Row, hanging_lines, padded, spread, styled, wrapped
 from chatapp.views.palette import Palette
 
 
@@ -39,7 +39,7 @@ class Dialog(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [key("escape,ctrl+c", "dismiss")]
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self:
+        if event.screen_offset not in self.query_one(".dialog").region:
             self.dismiss()
 
 
@@ -194,4 +194,4 @@ class Reader(Dialog):
 
     def on_mount(self) -> None:
         self.set_focus(self._page)
-        self._page.show(self, lambda width: wrapped_lines(self._lines(theme_of(self).palette), width))
+        self._page.show(self, lambda width: hanging_lines(self._lines(theme_of(self).palette), width))

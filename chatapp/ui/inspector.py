@@ -86,7 +86,8 @@ class Inspector(Vertical):
         self.open_tab(TABS[(TABS.index(self.tab) + step) % len(TABS)])
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self._tabs and (cell := event.get_content_offset(self._tabs)):
+        if event.screen_offset in self._tabs.region:
+            cell = event.screen_offset - self._tabs.region.offset
             self.open_tab(TABS[sum(cell.x >= len(_TAB_GAP.join(TABS[:count])) + 1 for count in (1, 2))])
 
     def show(self, subject: Message | Typing | None) -> None:

@@ -40,7 +40,10 @@ def padded(row: Row, width: int, style: Style | None = None) -> Row:
 
 def spread(left: Row, right: Row, width: int) -> Row:
     """One part at each end; the left gives way."""
-    return [*padded(left, width - width_of(right)), *right]
+    room = width - width_of(right)
+    if width_of(left) > room:
+        left = [*padded(left, room - 1), Segment("…", left[-1].style if left else None)]
+    return [*padded(left, room), *right]
 
 
 def wrapped(row: Row, width: int, first: Row = (), rest: Row = ()) -> list[Row]:
@@ -55,6 +58,16 @@ def wrapped(row: Row, width: int, first: Row = (), rest: Row = ()) -> list[Row]:
 
 def wrapped_lines(lines: Iterable[Text], width: int) -> list[Row]:
     return [row for line in lines for row in wrapped(row_of(_untabbed(line)), width)]
+
+
+def hanging_lines(lines: Iterable[Text], width: int) -> list[Row]:
+    """For a list of terms: what does not fit goes on under the last column."""
+    rows = []
+    for line in lines:
+        gap = re.match(r".*  ", line.plain[: width // 2])
+        term, meaning = divided(row_of(line), [gap.end()]) if gap and gap.end() < len(line) else ((), row_of(line))
+        rows += wrapped(meaning, width, term, [Segment(" " * width_of(term))])
+    return rows
 
 
 def divided(row: Row, offsets: Sequence[int]) -> list[Row]:

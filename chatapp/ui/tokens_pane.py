@@ -77,21 +77,20 @@ class TokensPane(Canvas, can_focus=True):
         return was_open
 
     def action_move(self, across: int, down: int) -> None:
-        flow = self._flow
-        if not flow:
+        if not self._count:
             return
         if self.alternative is not None and down:
-            self.alternative = max(0, min(self.alternative + down, len(flow.tokens[self._index].top) - 1))
+            self.alternative = max(0, min(self.alternative + down, len(self._token.top) - 1))
         else:
-            index = flow.neighbour(self._index, down) if down else self._index + across
-            self._cursor, self.alternative = max(0, min(index, len(flow.tokens) - 1)), None
+            index = self._flow.neighbour(self._index, down) if down and self._flow else self._index + across
+            self._cursor, self.alternative = max(0, min(index, self._count - 1)), None
         self.redraw()
 
     def scroll_rows(self, count: int) -> None:
         self.action_move(0, 1 if count > 0 else -1)
 
     def action_choose(self) -> None:
-        if not self._flow or not (token := self._flow.tokens[self._index]).top:
+        if not self._count or not (token := self._token).top:
             return
         self._cursor = self._index
         if self.alternative is None:
@@ -108,7 +107,7 @@ class TokensPane(Canvas, can_focus=True):
         left, top, first = self._alternatives_at
         if cell.x < self._flow.width and cell.y < self._flow_height:
             self._cursor, self.alternative = self._flow.index_at(cell.x, self._top + cell.y), None
-        elif cell.x >= left and cell.y >= top and first + cell.y - top < len(self._flow.tokens[self._index].top):
+        elif cell.x >= left and cell.y >= top and first + cell.y - top < len(self._token.top):
             self.alternative = first + cell.y - top
             self.action_choose()
         self.redraw()
@@ -117,8 +116,17 @@ class TokensPane(Canvas, can_focus=True):
         self.alternative = None
 
     @property
+    def _count(self) -> int:
+        return len(self._typed) + len(self._generated)
+
+    @property
+    def _token(self) -> Token:
+        index = self._index - len(self._typed)
+        return self._generated[index] if index >= 0 else self._typed[index]
+
+    @property
     def _index(self) -> int:
-        return len(self._typed) + len(self._generated) - 1 if self._cursor is None else self._cursor
+        return self._count - 1 if self._cursor is None else self._cursor
 
     def draw(self, width: int, height: int) -> Sequence[Row]:
         theme, is_beside = self.colours, width >= _BESIDE_FROM_WIDTH and height < 2 * (_FACTS + TOP_COUNT)
@@ -149,7 +157,7 @@ class TokensPane(Canvas, can_focus=True):
         return flow
 
     def _details(self, flow: PieceFlow, width: int, height: int, is_beside: bool) -> list[Row]:
-        palette, token = self.colours.palette, flow.tokens[self._index]
+        palette, token = self.colours.palette, self._token
         facts = fact_lines(token, palette)
         stream = TextStream()
         for earlier in flow.tokens[max(0, self._index - _HELD_TOKENS) : self._index + 1]:

@@ -86,8 +86,6 @@ class Workbench(Screen[None]):
             column.toggle_ids()
 
     def _analyse(self) -> None:
-        if not self.is_mounted:
-            return
         self.columns[1].display = bool(self._names[1])
         names = self._names[: 1 + bool(self._names[1])]
         text, cursor = self.text.value, self.text.cursor_offset

@@ -1,0 +1,146 @@
+"""The real program in a real terminal: tmux parses the keys and the paste, which Pilot bypasses."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import uuid
+
+import pytest
+
+from chatapp.store.chats import Store
+from tests.support.command import CHATAPP
+from tests.support.sessions import ENDLESS_CONTEXT, REPLY, our_processes, until
+
+pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
+MODES = "#{alternate_on} #{cursor_flag} #{mouse_any_flag} #{wrap_flag} #{keypad_cursor_flag}"
+
+
+class Tmux:
+    def __init__(self):
+        self.socket = f"chatapp-{uuid.uuid4().hex[:8]}"
+        self("new-session", "-d", "-x", 80, "-y", 24, "env PS1='ready$ ' sh")
+        self.sees("ready$")
+        self.found = self.state()
+
+    def __call__(self, *arguments, **keywords):
+        command = ["tmux", "-u", "-f", os.devnull, "-L", self.socket, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, encoding="utf-8", **keywords).stdout
+
+    def state(self):
+        terminal = self("display", "-p", "#{pane_tty}").strip()
+        with open(terminal) as tty:  # noqa: PTH123
+            return self("display", "-p", MODES), subprocess.check_output(["stty", "-g"], stdin=tty)
+
+    def run(self, *arguments):
+        self.keys(f"clear; {shlex.join([*CHATAPP, *map(str, arguments), '--threads=1'])}; echo status=$?", "Enter")
+        self.sees("context ")
+
+    def keys(self, *keys):
+        self("send-keys", *keys)
+
+    def paste(self, text):
+        self("load-buffer", "-", input=text)
+        self("paste-buffer", "-p")
+
+    def sees(self, *texts):
+        try:
+            until(lambda: all(text in self("capture-pane", "-p") for text in texts))
+        except AssertionError:
+            pytest.fail(f"{texts} never showed on:\n{self('capture-pane', '-p')}")
+
+    def has_ended_cleanly(self):
+        self.sees("status=0")
+        until(lambda: not chatapp_processes())
+        return self.state() == self.found
+
+
+def chatapp_processes():
+    return [process for process in our_processes() if "python" in process.name()]
+
+
+@pytest.fixture
+def tmux():
+    terminal = Tmux()
+    yield terminal
+    terminal("kill-server")
+
+
+def saved_texts():
+    store = Store()
+    return [message.content for message in store.load(store.recent()[0].id).branch()]
+
+
+def test_paste_send_stop_and_quit_with_the_real_model(tmux, smollm):
+    never_end = [f"--logit-bias={token_id}=-100" for token_id in range(5)]
+    tmux.run("-m", smollm, *never_end)
+    tmux.paste("Tell a long story.\nIt has a fox.\nAnd a boat.")
+    tmux.sees("│ Tell a long story.", "│ It has a fox.", "│ And a boat.")
+    tmux.keys("Enter")
+    tmux.sees("tok/s")
+    tmux.keys("Escape")
+    tmux.sees("stopped")
+    tmux.keys("C-q")
+    assert tmux.has_ended_cleanly()
+    question, answer = saved_texts()
+    assert question == "Tell a long story.\nIt has a fox.\nAnd a boat."
+    assert answer
+
+
+def test_steering_by_keys_alone_survives_a_restart(tmux, model):
+    tmux.run("-m", model)
+    tmux.keys("Hi", "Enter")
+    tmux.sees(REPLY, "5 tokens")
+    tmux.keys("BTab", "i", "Right")
+    tmux.sees("·is  id", "·maybe")
+    tmux.keys("Enter", "Enter")
+    tmux.sees("France maybe", "‹ 2/2 ›", "7 tokens")
+    tmux.keys("[")
+    tmux.sees("‹ 1/2 ›", REPLY)
+    tmux.keys("Escape")
+    tmux.sees("enter send")
+    tmux.keys("unsent", "C-q")
+    assert tmux.has_ended_cleanly()
+    tmux.run("-m", model, "--continue")
+    tmux.sees("‹ 1/2 ›", REPLY, "│ unsent")
+
+
+def test_a_burst_of_keys_keeps_its_order(tmux, model):
+    tmux.run("-m", model)
+    tmux.keys("abc", "BSpace", "d", "C-j", "e", "F3", "Fr", "Enter")
+    tmux.sees('healed "Fr"')
+    assert saved_texts()[0] == "abd\ne"
+
+
+def test_the_draft_goes_through_the_editor(tmux, model):
+    tmux.keys("export VISUAL='sed -i s/cat/dog/'", "Enter")
+    tmux.run("-m", model)
+    tmux.keys("a cat", "C-g")
+    tmux.sees("│ a dog")
+    tmux.keys("s", "C-q")
+    assert tmux.has_ended_cleanly()
+    assert Store().recent()[0].draft == "a dogs"
+
+
+def test_resizing_in_mid_reply_and_then_sigterm_restore_the_terminal(tmux, endless):
+    tmux.run("-m", endless, "--context", ENDLESS_CONTEXT)
+    tmux.keys("go", "Enter")
+    tmux.sees("tick tock")
+    tmux("resize-window", "-x", 20, "-y", 5)
+    tmux.sees("esc stop")
+    tmux("resize-window", "-x", 80, "-y", 24)
+    tmux.sees("tok/s", "context ")
+    min(chatapp_processes(), key=lambda process: process.create_time()).send_signal(signal.SIGTERM)
+    assert tmux.has_ended_cleanly()
+    assert saved_texts()[1].startswith("tick tock")
+
+
+def test_closing_the_terminal_loses_nothing_and_leaves_nothing(tmux, endless):
+    tmux.run("-m", endless, "--context", ENDLESS_CONTEXT)
+    tmux.keys("go", "Enter", "next one")
+    tmux.sees("tick tock", "next one")
+    tmux("kill-server")
+    until(lambda: not chatapp_processes())
+    assert saved_texts()[1].startswith("tick tock")
+    assert Store().recent()[0].draft == "next one"
