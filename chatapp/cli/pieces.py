@@ -34,10 +34,6 @@ def tokens_json(tokenizer: Tokenizer, ids: Sequence[int]) -> list[dict[str, Any]
     return [each[token_id] for token_id in ids]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def coloured_pieces(tokenizer: Tokenizer, ids: Sequence[int], *, break_lines: bool = True) -> str:
     """Labels on alternating colours, or with a space between them where there is no colour."""
     colour = wants_colour()

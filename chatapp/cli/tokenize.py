@@ -9,10 +9,11 @@ from chatapp.cli import options
 from chatapp.cli.batch import run_batch
 from chatapp.cli.options import Options
 from chatapp.cli.output import print_json
-from chatapp.cli.pieces import chosen_tokenizer, coloured_pieces, counted, merges_listing, table, tokens_json
+from chatapp.cli.pieces import chosen_tokenizer, coloured_pieces, merges_listing, table, tokens_json
 from chatapp.errors import UsageError
 from chatapp.safetext import one_line, well_formed
 from chatapp.tokens import Tokenizer, Word, differences, explain_merges
+from chatapp.views.wording import counted
 
 Tokenization = tuple[Tokenizer, list[int]]
 

@@ -35,7 +35,7 @@ class Connection:
 
     def __init__(self, choice: ModelChoice, settings_for: Callable[[str], Settings]) -> None:
         self.choice = choice
-        self.wake: Callable[[], None] = lambda: None
+        self.wake: Callable[[object], None] = lambda event: None
         self.name = ""
         self.spec: EngineSpec | None = None
         self.status: Loading | Loaded | Failed | None = None
@@ -81,13 +81,13 @@ class Connection:
 
         Each is noted as it is given, so the status never runs ahead of what the caller has seen.
         """
-        while True:
+        # Only those: an engine that writes faster than they are applied must not keep the caller here.
+        for _ in range(self._inbox.qsize() or 1):
             try:
                 attempt, event = self._inbox.get(timeout=timeout)
             except queue.Empty:
                 return
             if attempt == self._attempt:
-                timeout = 0
                 yield self._noted(event)
 
     def answer(self, event: Event) -> None:
@@ -102,7 +102,7 @@ class Connection:
 
     def _deliver(self, attempt: int, event: Event | _Located) -> None:
         self._inbox.put((attempt, event))
-        self.wake()
+        self.wake(event)
 
     def _locate(self, choice: ModelChoice, attempt: int) -> None:
         try:

@@ -100,7 +100,7 @@ class Conversation:
     def run(self, turn: Turn) -> None:
         """Begin a turn, such as one from `steering`."""
         self.require_idle()
-        limits.check_message(turn.start + (turn.question.content if turn.question else ""))
+        limits.check_message(turn.typed)
         self.turn = turn
         self.connection.ensure_current()
         # The engine may have died a moment ago, unnoticed. That must not cost this turn.
@@ -136,21 +136,17 @@ class Conversation:
         while self.turn or self._local_events:
             yield from self.poll(POLL_SECONDS)
 
-    def read_ahead(self, settled: bool = True) -> None:
-        """Have the engine prepare the message that the draft would send."""
+    def read_ahead(self, settled: bool = True, turn: Turn | None = None) -> None:
+        """Have the engine prepare a turn that may come: this one, or else the one that the draft would send."""
         loaded = self.connection.loaded
-        if (
-            self.turn
-            or not loaded
-            or len(self.draft + self.reply_start) > loaded.context * _HOPELESS_CHARACTERS_A_TOKEN
-        ):
-            return
-        if self.chat.raw:
+        if turn is None and self.chat.raw:
             turn = Turn(None, start=self.draft, role=RAW)
-        else:
+        elif turn is None:
             # With no draft yet, everything before the message's own text can still be read.
             question = Message("user", self.draft if self.draft.strip() else "?", self.chat.leaf)
             turn, settled = Turn(self.chat.leaf, question, self.reply_start), settled and bool(self.draft.strip())
+        if self.turn or not loaded or len(turn.typed) > loaded.context * _HOPELESS_CHARACTERS_A_TOKEN:
+            return
         try:
             self.connection.send(ReadAhead(replace(self._request(turn, loaded), earlier=()), settled))
         except ChatappError as error:

@@ -37,6 +37,11 @@ class Turn:
         self.answer = Message(self.role, "", self.question.id if self.question else self.parent, self.reply)
 
     @property
+    def typed(self) -> str:
+        """All that the user wrote for it."""
+        return (self.question.content if self.question else "") + self.start
+
+    @property
     def messages(self) -> list[Message]:
         return [self.question, self.answer] if self.question else [self.answer]
 

@@ -102,7 +102,7 @@ class ChatView(Screen[None]):
         self.set_class(height < _TALL_ROWS, "-short")
         self.inspector.display = width >= WIDE_COLUMNS if self.wants_inspector is None else self.wants_inspector
 
-    def _wake(self, event: object = None) -> None:
+    def _wake(self, event: object) -> None:
         """Called on the engine's thread. The user is waiting for a reply's first token and for its end."""
         turn = self.session.turn
         is_first = isinstance(event, Generated) and turn is not None and not turn.reply.tokens
