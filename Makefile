@@ -30,6 +30,7 @@ prerequisites:
 	@echo "Installing into .venv. The first build of llama.cpp takes several minutes."
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -e .
+	@$(BIN)/python -m compileall -q chatapp
 	@touch $@
 
 .venv/.dev: .venv/.installed

@@ -138,6 +138,7 @@ async def drawing(tokenizer):
     app = ChatApp(session)
     async with app.run_test(size=(140, 40)) as pilot:
         frames = {}
+        await pilot.pause(0.5)
         for count, (chat, tokens) in chats.items():
             began = time.perf_counter()
             with app.chat.acting():

@@ -53,7 +53,7 @@ class Terminal:
             if time.perf_counter() > end + 0.05:
                 break
 
-    def wait_for(self, pattern, seconds=180):
+    def wait_for(self, pattern, seconds=90):
         """The moment at which `pattern` was printed."""
         end = time.perf_counter() + seconds
         while not (match := re.search(pattern.encode(), self._unread)):

@@ -20,7 +20,7 @@ class Cache:
         self.context = context
         self.rewinds = rewinds
         self.ids: list[int] = []
-        self._checkpoints: dict[int, bytes] = {}
+        self._checkpoints: dict[int, bytearray] = {}
 
     def usable(self, ids: list[int]) -> int:
         """How many of `ids` would not have to be evaluated."""

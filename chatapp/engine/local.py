@@ -27,6 +27,10 @@ from chatapp.tokens.gguf_tokenizer import GgufTokenizer
 
 DEFAULT_CONTEXT = 8192
 _READ_AHEAD_SECONDS = 0.3
+# llama.cpp's fast kernel for flash attention needs batches of this many tokens.
+_FLASH_TILE = 64
+# Seconds of reading times its depth in tokens. Below this, switching there and back costs more than it saves.
+_WORTH_FLASH_ATTENTION = 3000
 _RECOMMENDABLE = {
     "temp": "temperature",
     "top_k": "top_k",
@@ -69,14 +73,19 @@ class LocalBackend:
         if len(ids) - self.cache.usable(ids) < at_least:
             return
         self._reuse(ids)
-        tokens_a_step = int(_READ_AHEAD_SECONDS * len(self._costs) / self._costs[-1])
-        chunk = min(2 ** max(tokens_a_step.bit_length() - 1, 2), self.cache.context.batch_tokens)
-        for _ in self.cache.extend_to(ids, chunk):
+        self._get_ready_to_read(len(ids))
+        context = self.cache.context
+        chunk = 2 ** max(int(_READ_AHEAD_SECONDS / self._seconds_a_token).bit_length() - 1, 2)
+        chunk = max(chunk, _FLASH_TILE) if context.has_flash_attention else chunk
+        for _ in self.cache.extend_to(ids, min(chunk, context.batch_tokens)):
+            if len(ids) - len(self.cache.ids) < _FLASH_TILE:
+                context.use_flash_attention(False)
             yield None
 
     def predict(self, ids: Sequence[int], first: int, wanted: Sequence[int] = ()) -> Iterator[Scores]:
         for _ in self.read(ids[: first - 1]):
             pass
+        self._get_ready_to_read(len(ids))
         step = min(OUTPUT_ROWS, self.cache.context.batch_tokens)
         for start in range(first - 1, len(ids), step):
             batch = ids[start : start + step]
@@ -107,6 +116,7 @@ class LocalBackend:
             if len(self.cache.ids) < len(history) - 1:  # The context refused to take the draft back.
                 yield from self._read(history[:-1], rows=0)
                 drafter = None
+            self.cache.context.use_flash_attention(False)
             draft = drafter.draft(end - len(history) - 1) if drafter else []
             rows = self.cache.append([history[-1], *draft], 1 + len(draft))
 
@@ -140,12 +150,24 @@ class LocalBackend:
     def _read(self, ids: list[int], rows: int) -> Generator[Reading, None, Logits]:
         cached = self._reuse(ids[: len(ids) - rows])
         yield Reading(cached, len(ids), cached)
+        self._get_ready_to_read(len(ids))
         logits = np.empty((0, 0), np.float32)
         for logits in self.cache.extend_to(ids, self.cache.context.batch_tokens, rows):  # noqa: B007
             self.stop.check()
             if len(self.cache.ids) < len(ids):
                 yield Reading(len(self.cache.ids), len(ids), cached)
         return logits
+
+    @property
+    def _seconds_a_token(self) -> float:
+        return self._costs[-1] / len(self._costs)
+
+    def _get_ready_to_read(self, length: int) -> None:
+        """Flash attention saves more the longer the reading takes, and the deeper in the context it is."""
+        done = len(self.cache.ids)
+        seconds, depth = (length - done) * self._seconds_a_token, (length + done) / 2
+        if length - done >= 2 * _FLASH_TILE and seconds * depth >= _WORTH_FLASH_ATTENTION:
+            self.cache.context.use_flash_attention(True)
 
     def _reuse(self, ids: list[int]) -> int:
         """Make the cache the longest prefix of `ids` that it or a snapshot has, and give its length."""

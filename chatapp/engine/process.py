@@ -15,6 +15,13 @@ from chatapp.engine.events import Event, Failed
 from chatapp.engine.requests import Command, EngineSpec
 from chatapp.engine.worker import EXIT_SECONDS
 
+_TUNING = {
+    # numpy's BLAS, which is never used, would start a thread for each core.
+    "OPENBLAS_NUM_THREADS": "1",
+    # llama.cpp clears each new KV cache, which takes a fifth of the time in huge pages.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
+
 
 class EngineProcess:
     """Calls `deliver` with each event, on a thread of its own. The worker exits when its input closes."""
@@ -30,8 +37,7 @@ class EngineProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
-            # numpy's BLAS, which is never used, would start a thread for each core.
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            env=_TUNING | dict(os.environ),
         )
         self.pid = self._process.pid
         self._input = cast(IO[bytes], self._process.stdin)

@@ -26,6 +26,11 @@ api.llama_backend_init()
 BUILD = (api.__version__, api.llama_print_system_info())
 
 
+def has_gpu() -> bool:
+    # A build with the RPC back end reports offloading too, which only keeps llama.cpp's defaults.
+    return bool(api.llama_supports_gpu_offload())
+
+
 def take_first_error() -> str:
     """The first error logged since the last call, which names the cause; later ones only report its effects."""
     first = _errors[0] if _errors else "no reason was given"

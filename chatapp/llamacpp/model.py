@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from chatapp.errors import ChatappError
-from chatapp.llamacpp.library import api, take_first_error
+from chatapp.llamacpp.library import api, has_gpu, take_first_error
 
 
 class Model:
@@ -21,6 +21,7 @@ class Model:
         params.n_gpu_layers = gpu_layers
         take_first_error()
         self.path = path
+        self.uses_gpu = gpu_layers != 0 and has_gpu()
         self.pointer = api.llama_model_load_from_file(os.fsencode(path), params)
         if not self.pointer:
             raise ChatappError(_why_not_loaded(path, take_first_error()))

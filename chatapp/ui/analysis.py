@@ -10,7 +10,7 @@ from chatapp.engine.cuts import tokens_of, vocabulary_healing
 from chatapp.errors import ChatappError
 from chatapp.tokens import Tokenizer, Word, differences, explain_merges, text_healing_cuts, token_offsets
 
-_REACH = 2000
+_REACH = 1200
 # Where every known pre-tokenizer splits: before a line that begins with a letter, or else before a word's space.
 _BOUNDARIES = (re.compile(r"(?<=\S\n)(?=\w)"), re.compile(r"(?<=\w)(?= \w)"))
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import select
 import signal
 import sys
+import threading
 
 from textual import events
 from textual.app import App, SuspendNotSupported
@@ -51,12 +53,15 @@ class ChatApp(App[None], inherit_bindings=False):
             loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGTERM, self.exit)
             loop.add_signal_handler(signal.SIGHUP, self._hang_up)
+            threading.Thread(target=_signal_when_terminal_closes, daemon=True).start()
 
     async def on_event(self, event: events.Event) -> None:
         """Text goes straight into the focused field. Queued, it could be overtaken by the keys that follow it."""
         if not isinstance(event, (events.Key, events.Paste)) or event.is_forwarded:
             await super().on_event(event)
-        elif not isinstance(field := self.focused, Field):
+            return
+        await self.chat.takes_keys.wait()
+        if not isinstance(field := self.focused, Field):
             await super().on_event(event)
             self.chat.frames.request()
         elif isinstance(event, events.Paste):
@@ -72,6 +77,7 @@ class ChatApp(App[None], inherit_bindings=False):
         remember_theme(self.colours.name)
         for canvas in self.chat.query(Canvas):
             canvas.redraw()
+        self.chat.refresh()
 
     def edit_outside(self, text: str) -> str:
         try:
@@ -113,6 +119,14 @@ class ChatApp(App[None], inherit_bindings=False):
         """Replaces Textual's traceback, whose local variables would show the chat."""
         self.failure = self._exception
         self.panic()
+
+
+def _signal_when_terminal_closes() -> None:
+    """Only a controlling terminal sends SIGHUP. Without it, Textual would read the closed one for ever."""
+    watcher = select.poll()
+    watcher.register(0, select.POLLHUP)
+    if watcher.poll()[0][1] & select.POLLHUP:
+        os.kill(os.getpid(), signal.SIGHUP)
 
 
 def run_app(session: Session) -> int:

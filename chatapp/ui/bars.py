@@ -8,7 +8,7 @@ from chatapp.engine.events import Failed
 from chatapp.safetext import one_line
 from chatapp.session.commands import COMMANDS, completions
 from chatapp.session.manager import Session
-from chatapp.ui.rows import Row, spread, width_of
+from chatapp.ui.rows import Row, padded, spread, styled, width_of
 from chatapp.ui.themes import Theme
 
 _METER_WIDTH = 10
@@ -26,6 +26,10 @@ HINTS = {
     "find": "enter earlier match|↓ later match|esc close",
     "workbench": "f2 first tokenizer|f3 second tokenizer|f4 pieces or ids|esc back",
 }
+
+
+def banner(row: Row, width: int, theme: Theme) -> Row:
+    return styled(padded(row, width), theme.raised)
 
 
 def header_row(session: Session, last: Message | None, is_typing: bool, width: int, theme: Theme) -> Row:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from typing import ClassVar, Protocol, cast
 
+from rich.segment import Segment
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Region
@@ -35,6 +36,7 @@ class Canvas(Widget):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self.rows: Sequence[Row] = []
+        self._width = 0
 
     @property
     def colours(self) -> Theme:
@@ -49,13 +51,16 @@ class Canvas(Widget):
         if not width or not height:
             return
         before, self.rows = self.rows, self.draw(width, height)[:height]
+        self._width = width
         changed = [y for y, (old, new) in enumerate(zip_longest(before, self.rows)) if old != new]
         if changed:
             self.refresh(*(Region(0, y, width, 1) for y in changed))
 
     def render_line(self, y: int) -> Strip:
         row = self.rows[y] if y < len(self.rows) else ()
-        return Strip(row).adjust_cell_length(self.size.width).apply_style(self.rich_style)
+        base = self.colours.plain
+        segments = [Segment(text, base + style) for text, style, _ in row]
+        return Strip(Segment.adjust_line_length(segments, self._width, base), self._width)
 
     def on_resize(self) -> None:
         self.redraw()

@@ -1,5 +1,7 @@
 """The chat screen's widgets, kept in step with the session. What the keys do is in `chat_screen`."""
 
+import asyncio
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,7 +14,7 @@ from chatapp.chat.tree import Message
 from chatapp.engine.events import Finished, Generated, Reading
 from chatapp.errors import ChatappError, explain
 from chatapp.session.manager import POLL_SECONDS, Session
-from chatapp.ui.bars import completion_row, header_row, hint_row
+from chatapp.ui.bars import banner, completion_row, header_row, hint_row
 from chatapp.ui.canvas import Label, theme_of
 from chatapp.ui.composer import Composer
 from chatapp.ui.finder import Finder
@@ -24,6 +26,8 @@ from chatapp.ui.transcript import Transcript
 
 WIDE_COLUMNS = 110
 _TALL_ROWS = 28
+# While a reply streams, the panels are drawn less often than its text: they cost more, and are read more slowly.
+_PANEL_SECONDS = 0.18
 
 
 class ChatView(Screen[None]):
@@ -42,6 +46,8 @@ class ChatView(Screen[None]):
         self._header = Label(self._header_rows, "header")
         self._hints = Label(self._hint_rows, "hints")
         self._chat = session.chat
+        self._panels_drawn = 0.0
+        self.takes_keys = asyncio.Event()
 
     def submit(self) -> None:
         raise NotImplementedError
@@ -56,7 +62,9 @@ class ChatView(Screen[None]):
 
     def on_mount(self) -> None:
         self.session.connection.wake = self._wake
+        self.set_focus(self.composer.draft)
         self.sync()
+        self.takes_keys.set()
         self.call_after_refresh(self.session.connection.ensure_current)
 
     def on_resize(self, event: events.Resize) -> None:
@@ -110,6 +118,7 @@ class ChatView(Screen[None]):
 
     def _frame(self) -> None:
         session, turn = self.session, self.session.turn
+        is_first = turn is not None and not turn.reply.tokens
         arrived = session.poll()
         if turn and turn.reply.error and (turn.is_refused or session.chat.raw):
             self.notice.say(turn.reply.error, is_error=True)
@@ -117,11 +126,13 @@ class ChatView(Screen[None]):
             self.sync()
         else:
             self.transcript.redraw()
-            self._redraw()
+            if is_first or not arrived or time.monotonic() - self._panels_drawn >= _PANEL_SECONDS:
+                self._redraw()
         if session.turn:
             self.frames.schedule(POLL_SECONDS)
 
     def _redraw(self) -> None:
+        self._panels_drawn = time.monotonic()
         self.inspector.show(self._subject())
         for part in (self._header, self.notice, self._hints):
             part.redraw()
@@ -136,7 +147,8 @@ class ChatView(Screen[None]):
 
     def _header_rows(self, width: int) -> list[Row]:
         last = next(reversed(self.transcript.messages), None)
-        return [header_row(self.session, last, isinstance(self.inspector.subject, Typing), width, theme_of(self))]
+        theme, is_typing = theme_of(self), isinstance(self.inspector.subject, Typing)
+        return [banner(header_row(self.session, last, is_typing, width, theme), width, theme)]
 
     def _hint_rows(self, width: int) -> list[Row]:
         theme, mode = theme_of(self), self._mode()

@@ -22,7 +22,9 @@ from chatapp.ui.field import Field
 from chatapp.ui.vocabulary import model_vocabulary, shared_tokenizer
 from chatapp.views.wording import counted
 
-_SHOWN_PIECES = 1000
+_SHOWN_PIECES = 500
+# Counting and drawing a longer draft at each key would slow the engine, which is reading it.
+_COUNTED_AT_EACH_KEY = 1000
 _UNSAVED_KEYS = 20
 
 
@@ -48,8 +50,8 @@ class Composer(VerticalGroup):
         self._on_change = on_change
         self._is_syncing = False
         self._pause: Timer | None = None
-        self._keys_since_pause = 0
-        self._counted: object = None
+        self._keys = 0
+        self._counted: tuple[object, str, bool] = (None, "", False)
         self._counter = LatestJob(self, lambda _: self._show_count(None))
 
     def compose(self) -> ComposeResult:
@@ -84,7 +86,7 @@ class Composer(VerticalGroup):
         if title != self.border_title:
             self.border_title = title
         if not is_completing:
-            self._count()
+            self._count(waits=self.is_typing)
 
     def edit(self, message: Message | None) -> None:
         """Open a message in the editor or, with None, go back to the draft."""
@@ -124,15 +126,16 @@ class Composer(VerticalGroup):
         if self._pause:
             self._pause.stop()
         self._pause = self.set_timer(pause_after(self.field.value), self._paused)
-        self._keys_since_pause += 1
-        if self._keys_since_pause % _UNSAVED_KEYS == 0:
+        self._keys += 1
+        if self._keys % _UNSAVED_KEYS == 0:
             session.save()
-        self._count()
+        self._count(waits=self._keys % _UNSAVED_KEYS != 0)
         self._on_change()
 
     def _paused(self) -> None:
         self._read_ahead(settled=True)
         self._session.save()
+        self._count(waits=False)
         self._on_change()
 
     def _read_ahead(self, settled: bool) -> None:
@@ -141,10 +144,13 @@ class Composer(VerticalGroup):
         elif not is_command(self._session.draft) and self._session.draft != "/":
             self._session.read_ahead(settled)
 
-    def _count(self) -> None:
+    def _count(self, waits: bool) -> None:
+        """With `waits`, a small change to a long text is left for the next pause."""
         source, text = model_vocabulary(self._session), self.field.value
         special = self._session.chat.raw and self._session.settings.special
-        if self._counted == (source, text, special):
+        before = self._counted
+        is_slight = before[::2] == (source, special) and abs(len(text) - len(before[1])) < _UNSAVED_KEYS
+        if before == (source, text, special) or (waits and is_slight and len(text) > _COUNTED_AT_EACH_KEY):
             return
         self._counted = (source, text, special)
 
@@ -158,6 +164,7 @@ class Composer(VerticalGroup):
         self._counter.submit(tokenize, self._show_count)
 
     def _show_count(self, result: tuple[int, Sequence[Token]] | None) -> None:
-        self.border_subtitle = counted(result[0], "token") if result else ""
+        if (subtitle := counted(result[0], "token") if result else "") != self.border_subtitle:
+            self.border_subtitle = subtitle
         self.pieces = result[1] if result else ()
         self._on_change()

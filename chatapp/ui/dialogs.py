@@ -39,7 +39,7 @@ class Dialog(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [key("escape,ctrl+c", "dismiss")]
 
     def on_click(self, event: events.Click) -> None:
-        if event.screen_offset not in self.query_one(".dialog").region:
+        if not self.query_one(".dialog").region.contains_point(event.screen_offset):
             self.dismiss()
 
 

@@ -5,18 +5,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar
 
+from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
+from textual.expand_tabs import expand_text_tabs_from_widths
+from textual.strip import Strip
 from textual.widgets import TextArea
 
 from chatapp.safetext import visible, well_formed
-from chatapp.ui.canvas import key
+from chatapp.ui.canvas import key, theme_of
+from chatapp.ui.rows import row_of
 
 # TextArea would turn each of these into a newline, so inside it they are swapped for private-use characters.
 _LINE_BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _STAND_INS = "".join(chr(0x10FFF0 + index) for index in range(len(_LINE_BREAKS)))
 _INWARD, _OUTWARD = str.maketrans(_LINE_BREAKS, _STAND_INS), str.maketrans(_STAND_INS, _LINE_BREAKS)
 _SHOWN = str.maketrans(_STAND_INS, "␍␋␌␜␝␞␤␤␤")
+_CURSOR = Style(reverse=True)
 _HAS_STAND_IN = re.compile(f"[{_STAND_INS}]")
 
 
@@ -43,7 +48,7 @@ class Field(TextArea, inherit_bindings=False):
         self._one_line = one_line
         self._on_edit, self._on_submit = on_edit, on_submit
         # A blinking cursor would keep an idle app painting.
-        self.cursor_blink = False
+        self.cursor_blink = self.match_cursor_bracket = False
 
     @property
     def value(self) -> str:
@@ -77,8 +82,34 @@ class Field(TextArea, inherit_bindings=False):
             edit = self.replace(text.translate(_INWARD), *self.selection, maintain_selection_offset=False)
             self.move_cursor(edit.end_location)
 
-    def get_line(self, line_index: int) -> Text:
-        return Text(visible(self.document.get_line(line_index).translate(_SHOWN)), end="", no_wrap=True)
+    def render_line(self, y: int) -> Strip:
+        """TextArea's own lets ESC through, and lays out a whole paragraph again for each of its rows."""
+        if self.document.end == (0, 0):
+            return super().render_line(y)
+        style, y = theme_of(self).plain, y + self.scroll_offset.y
+        if y >= len(self.wrapped_document._offset_to_line_info):
+            return Strip.blank(self.size.width, style)
+        index, section = self.wrapped_document._offset_to_line_info[y]
+        line, breaks = self.document.get_line(index), self.wrapped_document.get_offsets(index)
+        start, end = breaks[section - 1] if section else 0, breaks[section] if section < len(breaks) else len(line) + 1
+        # The line's end counts as a character, which the cursor can be on.
+        text = visible((line[start:end] + " ")[: end - start].translate(_SHOWN))
+        first, last = sorted(self.selection)
+        marks = [(first, last, theme_of(self).selection)]
+        if self.has_focus:
+            marks.append((self.cursor_location, (self.cursor_location[0], self.cursor_location[1] + 1), _CURSOR))
+        row = Text(text, style)
+        for (top, left), (bottom, right), mark in marks:
+            if top <= index <= bottom:
+                row.stylize(
+                    mark,
+                    max(0, left - start) if top == index else 0,
+                    max(0, right - start) if bottom == index else None,
+                )
+        if "\t" in text:
+            widths = self.wrapped_document.get_tab_widths(index)[line.count("\t", 0, start) :]
+            row = expand_text_tabs_from_widths(row, widths)
+        return Strip(row_of(row)).adjust_cell_length(self.size.width, style)
 
     def update_suggestion(self) -> None:
         self._on_edit()

@@ -86,7 +86,7 @@ class Inspector(Vertical):
         self.open_tab(TABS[(TABS.index(self.tab) + step) % len(TABS)])
 
     def on_click(self, event: events.Click) -> None:
-        if event.screen_offset in self._tabs.region:
+        if self._tabs.region.contains_point(event.screen_offset):
             cell = event.screen_offset - self._tabs.region.offset
             self.open_tab(TABS[sum(cell.x >= len(_TAB_GAP.join(TABS[:count])) + 1 for count in (1, 2))])
 

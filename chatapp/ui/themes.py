@@ -67,6 +67,14 @@ class Theme:
         return Style(color=self.accent, bgcolor=self.background, reverse=True, bold=True)
 
     @cached_property
+    def selection(self) -> Style:
+        return self.tint(self.accent, 0.35)
+
+    @cached_property
+    def plain(self) -> Style:
+        return Style(color=self.text, bgcolor=self.background)
+
+    @cached_property
     def stripes(self) -> tuple[Style, ...]:
         """Backgrounds that tell neighbouring pieces apart where there are no probabilities."""
         return tuple(self.tint(colour, 0.24) for colour in (self.accent, self.user, self.control))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from rich.segment import Segment
-from rich.style import Style
 from rich.text import Text
 
 from chatapp.safetext import one_line
@@ -43,7 +42,7 @@ class TokenizerColumn(Canvas):
         above = [title, *self._piece_rows(result, result.current, width, max(2, (height - 8) // 2))]
         above += [self._rule("", width), *(facts if height > 16 else facts[:1]), self._rule("merges", width)]
         below = [self._rule("healing cuts → candidates", width), *self._cut_rows(result, width)]
-        return [*above, *self._merge_rows(result.word, width)[-max(1, height - len(above) - len(below)) :], *below]
+        return [*above, *self._merge_rows(result.word, width, max(1, height - len(above) - len(below))), *below]
 
     def _rule(self, title: str, width: int) -> Row:
         heading = [Segment(f"{title} " if title else "", self.colours.palette.muted)]
@@ -56,20 +55,20 @@ class TokenizerColumn(Canvas):
         top = max(0, min(flow.row_of(current) - height // 2, len(flow) - height))
         return flow.rows(top, height, current)
 
-    def _merge_rows(self, word: Word | str | None, width: int) -> list[Row]:
+    def _merge_rows(self, word: Word | str | None, width: int, height: int) -> list[Row]:
         palette = self.colours.palette
         if not isinstance(word, Word):
             return wrapped([Segment(one_line(word or ""), palette.muted)], width)
         if word.taken_whole:
             return [[Segment(f"{label(word.text.encode())} is a token as it stands.", palette.muted)]]
         rows: list[Row] = [[Segment(f"{'rank':>7}  ", palette.muted), Segment(" ".join(map(label, word.parts)))]]
-        for merge in word.merges:
+        for merge in word.merges[-height:]:
             parts = (
-                Segment(f"{label(part)} ", palette.accent if index == merge.index else Style())
+                Segment(f"{label(part)} ", palette.accent if index == merge.index else None)
                 for index, part in enumerate(merge.parts)
             )
             rows.append([Segment(f"{merge.rank:>7,}  ", palette.muted), *parts])
-        return rows
+        return rows[-height:]
 
     def _cut_rows(self, result: Analysis, width: int) -> list[Row]:
         palette, line = self.colours.palette, Text()

@@ -16,7 +16,7 @@ from chatapp.session.manager import Session
 from chatapp.tokens import Tokenizer
 from chatapp.ui.analysis import Analysis, analyse
 from chatapp.ui.background import LatestJob
-from chatapp.ui.bars import hint_row
+from chatapp.ui.bars import banner, hint_row
 from chatapp.ui.canvas import Label, key, theme_of
 from chatapp.ui.dialogs import Question
 from chatapp.ui.field import Field
@@ -43,7 +43,7 @@ class Workbench(Screen[None]):
         self._names = [session.connection.choice.tokenizer or "", second]
         self._opened: dict[str, Tokenizer | str] = {}
         self._opening = threading.Lock()
-        self._counted: object = None
+        self._asked: tuple[object, ...] = ()
         self._analyser = LatestJob(self, self.columns[0].show)
         self._counter = LatestJob(self, self.columns[0].show)
 
@@ -55,7 +55,7 @@ class Workbench(Screen[None]):
         ]
         self.text.add_class("box")
         self.text.border_title = "Type or paste"
-        yield Label(lambda _: [title], "header")
+        yield Label(lambda width: [banner(title, width, theme)], "header")
         yield self.text
         yield Horizontal(*self.columns, id="columns")
         yield Label(lambda width: [hint_row("workbench", width, theme)], "hints")
@@ -74,6 +74,7 @@ class Workbench(Screen[None]):
         def chosen(name: str) -> None:
             self._names[column] = name.strip()
             self._opened.pop(name.strip(), None)
+            self._asked = ()
             self._analyse()
 
         empty = "none" if column else "the model's"
@@ -89,9 +90,10 @@ class Workbench(Screen[None]):
         self.columns[1].display = bool(self._names[1])
         names = self._names[: 1 + bool(self._names[1])]
         text, cursor = self.text.value, self.text.cursor_offset
-        self._analyser.submit(lambda: self._results(names, text, cursor), self._show)
-        if self._counted != (names, text):
-            self._counted = (names, text)
+        before, self._asked = self._asked, (names, text, cursor)
+        if before != self._asked:
+            self._analyser.submit(lambda: self._results(names, text, cursor), self._show)
+        if before[:2] != self._asked[:2]:
             self._counter.submit(lambda: [self._count(name, text) for name in names], self._show_counts)
 
     def _open(self, name: str) -> Tokenizer | str:
