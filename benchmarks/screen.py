@@ -28,6 +28,8 @@ from chatapp.session.manager import Launch, Session
 from chatapp.session.turn import Turn
 from chatapp.store.chats import Store
 from chatapp.tokens import open_tokenizer
+from chatapp.ui.app import ChatApp
+from chatapp.ui.frames import FRAME_SECONDS
 
 QUESTION = Step("question", pasted="Explain in detail how rainbows form", typed=".", reply_tokens=200)
 
@@ -121,13 +123,12 @@ def long_chat(tokenizer, count):
 
 async def drawing(tokenizer):
     """In this process and with no model, so that only drawing is timed: CPU time, with Textual's own painting."""
-    from chatapp.ui.app import ChatApp
 
     async def cost(action, repeats):
         began = time.process_time()
         for _ in range(repeats):
             action()
-            await asyncio.sleep(0.055)
+            await asyncio.sleep(FRAME_SECONDS + 0.005)
         return 1000 * (time.process_time() - began) / repeats
 
     chats = {count: long_chat(tokenizer, count) for count in (4, 2000)}
@@ -154,11 +155,12 @@ async def drawing(tokenizer):
                 for token in islice(stream, count):
                     session.connection.answer(Generated(token, token.piece.decode()))
 
-            frames[count] = await cost(feed, 60)
+            await cost(feed, 120)  # until the screen is full, and scrolls
+            frames[count] = await cost(feed, 120)
             if count == 4:
                 feed(10_000)
                 await pilot.pause(0.5)
-                show("a frame at token 10,000, × one at the first", [await cost(feed, 60) / frames[4]])
+                show("a frame at token 10,000, × one at the first", [await cost(feed, 120) / frames[4]])
             session.turn = None
         show("a frame while streaming, ms of CPU", [frames[4]])
         show("a frame at message 2,000, × one at the first", [frames[2000] / frames[4]])

@@ -52,7 +52,7 @@ def sitting(tokenizer):
         Step(
             "document", "Explain the main ideas of this text to a beginner, in depth.", prose(tokenizer, 1000) + "\n\n"
         ),
-        Step("rewrite", "Give this code back with total renamed to amount.", f"```python\n{CODE}```\n", 200),
+        Step("rewrite", "Rename the function to order_report, and give the code back.", f"```python\n{CODE}```\n", 200),
         Step("regenerate", reply_tokens=200),
         Step("reopened", "Now write a long story about a lighthouse.", restarts=True),
     ]

@@ -72,6 +72,9 @@ class Terminal:
         self.press(keys)
         while self.process.poll() is None:
             self.rest(0.05)
+        self.hang_up()
+
+    def hang_up(self):
         os.close(self._master)
 
     def _read(self, seconds):

@@ -14,6 +14,7 @@ from chatapp.engine.events import Event, Failed
 from chatapp.engine.requests import Command, EngineSpec, Forget, ReadAhead, Request, Score, Stop
 from chatapp.errors import explain
 from chatapp.llamacpp.stop import StopFlag
+from chatapp.prompts.sandbox import start_renderer
 
 if TYPE_CHECKING:
     from chatapp.engine.backend import Backend
@@ -121,6 +122,7 @@ def main() -> None:
             events.flush()
 
     try:
+        start_renderer()
         backend = open_backend(spec, inbox.stop)
         inbox.loaded()
         send(backend.loaded)

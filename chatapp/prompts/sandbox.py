@@ -41,11 +41,20 @@ def run_template(name: str, request: dict[str, Any]) -> list[str]:
     raise kind(f"The {name} {reply['error'].rstrip('.')}; {WAY_OUT}.")
 
 
+def start_renderer() -> None:
+    """Have its process start in the background, so that the first template need not wait for it."""
+    _renderer(os.getpid()).start()
+
+
 class _Renderer:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         atexit.register(self._stop)
+
+    def start(self) -> None:
+        with self._lock:
+            self._running()
 
     def exchange(self, line: bytes) -> dict[str, Any]:
         with self._lock:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from textual.message_pump import MessagePump
 
 # Each frame takes a core from the model, whose threads all wait for the slowest.
-FRAME_SECONDS = 0.05
+FRAME_SECONDS = 1 / 15
 
 
 class Frames:

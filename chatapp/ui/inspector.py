@@ -16,6 +16,7 @@ from chatapp.chat.prompt_record import whole_prompt
 from chatapp.chat.reply import Healing, Token
 from chatapp.chat.tree import Message
 from chatapp.engine.cuts import nothing_to_heal, tokens_of
+from chatapp.errors import ChatappError
 from chatapp.safetext import one_line
 from chatapp.session.manager import Session
 from chatapp.ui.background import LatestJob
@@ -129,7 +130,12 @@ class Inspector(Vertical):
         elif subject is None:
             self.tokens.show(None, (), (), note)
         elif subject.reply:
-            self.tokens.show(subject, subject.reply.typed, subject.reply.tokens, "No tokens yet.")
+            try:
+                # A saved reply's tokens are unpacked on first use, which is when any damage shows.
+                subject.reply.typed[:1], subject.reply.tokens[:1]
+                self.tokens.show(subject, subject.reply.typed, subject.reply.tokens, "No tokens yet.")
+            except ChatappError as error:
+                self.tokens.show(subject, (), (), one_line(str(error)))
         else:
             self.tokens.show(subject, self._pieces_of(subject), (), "Its pieces appear once a vocabulary is loaded.")
 

@@ -5,7 +5,8 @@ from chatapp.tokens import labels
 from tests.support.places import ROOT
 
 
-def test_the_examples_run(tiktoken_cache, tmp_path, monkeypatch):
+def test_the_examples_run(tiktoken_cache, smollm, tmp_path, monkeypatch):
+    (tmp_path / "model.gguf").symlink_to(smollm)
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs" / "library.md").read_text(encoding="utf-8")
     blocks = re.findall(r"^```(python|pycon)\n(.*?)^```", page, re.MULTILINE | re.DOTALL)

@@ -27,6 +27,16 @@ async def test_search_opens_the_chat_at_the_matching_message(opened):
         assert "filler 39" not in user.screen
 
 
+async def test_opening_a_chat_brings_its_draft_and_leaves_this_one_its_own(opened):
+    chat, store = Chat(title="Drafted", draft="theirs", reply_start="begun"), Store()
+    chat.add(Message("user", "text"))
+    store.add([chat])
+    async with opened() as user:
+        await user.press(*"mine", "ctrl+o", *"drafted", "enter")
+        await user.sees("theirs", "begun")
+    assert sorted(each.draft for each in store.recent()) == ["mine", "theirs"]
+
+
 async def test_find_steps_through_a_long_message(opened):
     chat = saved("Long", "\n".join(["first Needle", *["hay"] * 99, "second needle", *["hay"] * 99]))
     async with opened(chat=chat.id) as user:

@@ -9,6 +9,8 @@ import uuid
 
 import pytest
 
+from benchmarks.terminal import Terminal
+from chatapp.folders import data_folder
 from chatapp.store.chats import Store
 from tests.support.command import CHATAPP
 from tests.support.sessions import ENDLESS_CONTEXT, REPLY, our_processes, until
@@ -33,8 +35,8 @@ class Tmux:
         with open(terminal) as tty:  # noqa: PTH123
             return self("display", "-p", MODES), subprocess.check_output(["stty", "-g"], stdin=tty)
 
-    def run(self, *arguments):
-        self.keys(f"clear; {shlex.join([*CHATAPP, *map(str, arguments), '--threads=1'])}; echo status=$?", "Enter")
+    def run(self, *arguments, program=CHATAPP):
+        self.keys(f"clear; {shlex.join([*program, *map(str, arguments), '--threads=1'])}; echo status=$?", "Enter")
         self.sees("context ")
 
     def keys(self, *keys):
@@ -70,6 +72,21 @@ def tmux():
 def saved_texts():
     store = Store()
     return [message.content for message in store.load(store.recent()[0].id).branch()]
+
+
+def test_the_main_job_outside_the_checkout(tmux, smollm, tmp_path):
+    """CHATAPP_COMMAND names an installed copy, whose themes and styles must have come with it."""
+    tmux.keys(f"cd {shlex.quote(str(tmp_path))}", "Enter")
+    program = [os.environ["CHATAPP_COMMAND"]] if "CHATAPP_COMMAND" in os.environ else CHATAPP
+    tmux.run("-m", smollm, "--temperature=0", "--max-tokens=4", program=program)
+    tmux.keys("/theme light", "Enter", "F5")
+    tmux.sees("The capital of France is Paris", "backed up  ·Fran", "reached max_tokens")
+    assert (data_folder() / "last-theme").read_text() == "light"
+    tmux.keys("/export html", "Enter")
+    tmux.sees("Exported")
+    tmux.keys("C-q")
+    assert tmux.has_ended_cleanly()
+    assert "France" in next(tmp_path.glob("*.html")).read_text(encoding="utf-8")
 
 
 def test_paste_send_stop_and_quit_with_the_real_model(tmux, smollm):
@@ -144,3 +161,14 @@ def test_closing_the_terminal_loses_nothing_and_leaves_nothing(tmux, endless):
     until(lambda: not chatapp_processes())
     assert saved_texts()[1].startswith("tick tock")
     assert Store().recent()[0].draft == "next one"
+
+
+def test_the_first_key_is_kept_and_a_terminal_that_closes_without_a_signal_ends_the_app(model):
+    terminal = Terminal(["-m", model], dict(os.environ))
+    terminal.wait_for(r"\x1b\[\?2004h")
+    terminal.press("ж")
+    terminal.wait_for("ж")
+    terminal.hang_up()
+    terminal.process.wait(60)
+    until(lambda: not chatapp_processes())
+    assert Store().recent()[0].draft == "ж"
