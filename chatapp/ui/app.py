@@ -61,6 +61,8 @@ class ChatApp(App[None], inherit_bindings=False):
             await super().on_event(event)
             return
         await self.chat.takes_keys.wait()
+        if isinstance(event, events.Paste) and self.screen is self.chat and not isinstance(self.focused, Field):
+            self.chat.set_focus(self.chat.composer.field)
         if not isinstance(field := self.focused, Field):
             await super().on_event(event)
             self.chat.frames.request()

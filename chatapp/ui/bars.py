@@ -13,10 +13,10 @@ from chatapp.ui.themes import Theme
 
 _METER_WIDTH = 10
 HINTS = {
-    "draft": "enter send|^j new line|f2 inspector|f3 begin the reply|f1 help|⇧tab messages|^o chats",
+    "draft": "enter send|^j new line|⇧tab steer|f2 inspector|f3 begin the reply|f1 help|^o chats",
     "busy": "esc stop|enter send when it ends|f2 inspector|f1 help",
     "start": "enter send, with the reply begun|esc back|f1 help",
-    "raw": "enter complete|^j new line|^r again|^n back to chat|f2 inspector|f1 help",
+    "raw": "enter complete|^j new line|^r again|^p commands|^n new chat|f1 help|f2 inspector",
     "editor": "enter go on|^s keep as it is|esc cancel|^j new line",
     "message": "↑↓ move|e edit|c continue|y copy|[] branch|i inspect|r again|esc back",
     "tokens": "arrows move|enter alternatives|tab next tab|esc back",

@@ -1,32 +1,38 @@
-"""What each key and command does on the chat screen."""
+"""The chat screen's keys, and what they and the slash commands do."""
 
+import asyncio
 import time
-from typing import ClassVar, Protocol, cast
+from copy import copy
+from typing import TYPE_CHECKING, ClassVar, Protocol, cast
 
 from textual.binding import Binding, BindingType
 
-from chatapp.chat.tree import Chat, Message
-from chatapp.errors import ChatappError
-from chatapp.prompts.thinking import split_thinking
+from chatapp.chat.tree import Chat
+from chatapp.errors import ChatappError, explain
 from chatapp.session import steering
 from chatapp.session.commands import Show, SlashCommand, as_message, is_command, run_command
 from chatapp.session.turn import Turn
 from chatapp.store.chats import ChatSummary
 from chatapp.ui import menus
 from chatapp.ui.canvas import key
-from chatapp.ui.chat_view import ChatView
 from chatapp.ui.composer import Editor
 from chatapp.ui.dialogs import Reader
 from chatapp.ui.draft import Draft
+from chatapp.ui.field import Field
 from chatapp.ui.help import help_lines
 from chatapp.ui.inspector import Inspector, PromptPage
-from chatapp.ui.markdown import code_blocks
+from chatapp.ui.steering_actions import SteeringActions
 from chatapp.ui.tokens_pane import TokensPane
 from chatapp.ui.transcript import Transcript
 from chatapp.ui.welcome import EXAMPLE
 from chatapp.views.reference import setting_lines
 
+if TYPE_CHECKING:
+    from chatapp.ui.workbench import Bench
+
 _SECOND_PRESS_SECONDS = 2
+# With no argument these open something, so the palette does not ask for one.
+_OPEN_A_VIEW = ("set", "edit", "heal", "model", "theme", "workbench", "chats")
 
 
 class _Host(Protocol):
@@ -34,7 +40,7 @@ class _Host(Protocol):
     def edit_outside(self, text: str) -> str: ...
 
 
-class ChatScreen(ChatView):
+class ChatScreen(SteeringActions):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("escape", "escape", "Stop the reply, or go back to the draft", "esc"),
         key("ctrl+c", "interrupt", "Stop the reply; else clear the draft; twice on an empty one quits"),
@@ -59,6 +65,7 @@ class ChatScreen(ChatView):
     ]
 
     _interrupted_at = 0.0
+    _bench: "Bench | None" = None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """The inspector, the editor and raw text have their own uses for these keys."""
@@ -76,7 +83,7 @@ class ChatScreen(ChatView):
         with self.acting():
             if turn := composer.edited_turn():
                 self._run(turn)
-                composer.edit(None)
+                composer.finish_edit()
             elif is_command(text):
                 self._run_typed_command(text)
             elif text.strip() or session.chat.raw:
@@ -103,15 +110,20 @@ class ChatScreen(ChatView):
             self.set_focus(self.transcript)
         else:
             with self.acting():
+                if self.composer.has_changes:
+                    self.notice.say("Nothing was changed. Edit that message again to get your text back.")
                 self.composer.edit(None)
                 self.transcript.selected = None
 
     def action_interrupt(self) -> None:
-        field = self.composer.start if self.focused is self.composer.start else self.composer.field
+        field = self.focused if isinstance(self.focused, Field) else self.composer.field
         with self.acting():
             if self.session.turn:
                 self.session.stop()
+            elif field is self.finder:
+                self.set_focus(self.composer.field)
             elif field.value:
+                self.set_focus(field)
                 field.value = ""
                 self.notice.say("Cleared. Ctrl+Z brings it back.")
             elif time.monotonic() - self._interrupted_at < _SECOND_PRESS_SECONDS:
@@ -144,7 +156,7 @@ class ChatScreen(ChatView):
         with self.acting():
             if self.composer.editing:
                 self.session.rewrite(self.composer.editing, self.composer.editor.value)
-                self.composer.edit(None)
+                self.composer.finish_edit()
 
     # The chat
 
@@ -166,95 +178,6 @@ class ChatScreen(ChatView):
         self.transcript.shows_thinking = not self.transcript.shows_thinking
         self.transcript.redraw()
 
-    # The selected message
-
-    def on_transcript_selected(self, event: Transcript.Selected) -> None:
-        message = self.transcript.selected
-        self.sync()
-        if message and message.reply and event.offset is not None:
-            self.show_inspector("tokens")
-            self.inspector.tokens.point_at(len(message.content[: event.offset].encode()), message.content.encode())
-
-    def action_edit(self) -> None:
-        with self.acting():
-            self._edit(self._selected())
-
-    def action_continue(self) -> None:
-        with self.acting():
-            self._run(steering.continued(self._selected(), self.session.vocabulary))
-
-    def action_regenerate_selected(self) -> None:
-        with self.acting():
-            self._run(steering.regenerated(self._selected()))
-
-    def action_branch(self, step: int) -> None:
-        with self.acting():
-            self.session.switch_branch(self._selected(), step)
-        if self.transcript.selected:
-            self.transcript.reveal(self.transcript.selected)
-
-    def action_copy(self, block: int = 0) -> None:
-        with self.acting():
-            message = self._selected()
-            text = split_thinking(message.content).answer if message.role == "assistant" else message.content
-            blocks = code_blocks(text)
-            if block > len(blocks):
-                raise ChatappError(f"This message has no code block {block}.")
-            self.app.copy_to_clipboard(blocks[block - 1] if block else text)
-            self.notice.say(f"Copied code block {block}." if block else "Copied.")
-
-    def _selected(self) -> Message:
-        return self.transcript.selected or self.session.last()
-
-    def _edit(self, message: Message) -> None:
-        self.session.require_idle()
-        self.composer.edit(message)
-        if steering.is_reply(message):
-            self.inspector.open_tab("healing")
-
-    def _run(self, turn: Turn) -> None:
-        self.session.run(turn)
-        self._watch_reply()
-
-    def _watch_reply(self) -> None:
-        self.transcript.reload()
-        self.transcript.follow()
-        if self.focused is self.composer.start:
-            self.set_focus(self.composer.draft)
-        if self.transcript.selected:
-            self.transcript.selected = self.transcript.messages[-1]
-
-    # The inspector
-
-    def action_toggle_inspector(self) -> None:
-        if self.inspector.has_focus_within:
-            self.set_focus(self.composer.field)
-        self.show_inspector(shown=not self.inspector.display)
-
-    def action_next_tab(self) -> None:
-        if self.inspector.display:
-            self.inspector.action_step(1)
-        self.show_inspector()
-
-    def action_inspect(self) -> None:
-        self.sync()
-        self.show_inspector("tokens")
-        self.set_focus(self.inspector.pane)
-        self.inspector.tokens.point_at(0, b"")
-
-    def on_tokens_pane_picked(self, event: TokensPane.Picked) -> None:
-        with self.acting():
-            if isinstance(message := self.inspector.subject, Message):
-                self._run(steering.picked(message, event.index, event.alternative, self.session.vocabulary))
-                self.set_focus(self.composer.draft if self.session.chat.raw else self.transcript)
-
-    def action_open_prompt_raw(self) -> None:
-        with self.acting():
-            if (text := self.inspector.prompt_text()) is None:
-                raise ChatappError("There is no prompt yet: type a message first.")
-            self.session.open(Chat(raw=True, draft=text, settings=self.session.chat.settings | {"special": True}))
-            self.notice.say("Raw mode, with control spellings read as control tokens. Ctrl+N goes back to chat.")
-
     # Commands and menus
 
     def action_command(self, text: str) -> None:
@@ -265,10 +188,10 @@ class ChatScreen(ChatView):
         def chosen(entry: Binding | SlashCommand) -> None:
             if isinstance(entry, Binding):
                 self.call_later(self.run_action, entry.action)
-            elif entry.arguments[:1] in ("", "["):
+            elif not entry.arguments or entry.name in _OPEN_A_VIEW:
                 self.action_command(f"/{entry.name}")
             else:
-                self.composer.draft.value = f"/{entry.name} {self.session.draft}"
+                self.app.push_screen(menus.arguments_question(entry, self.action_command))
 
         self.app.push_screen(menus.palette_menu([each for each in self.BINDINGS if isinstance(each, Binding)], chosen))
 
@@ -282,6 +205,9 @@ class ChatScreen(ChatView):
         self.composer.draft.remember(text)
 
     def _run_command(self, text: str) -> None:
+        if text.lower().split()[0] == "/export":
+            self._export(text)
+            return
         turn = self.session.turn
         outcome = run_command(self.session, text)
         if isinstance(outcome, Show):
@@ -290,6 +216,21 @@ class ChatScreen(ChatView):
             self.notice.say(outcome)
         if self.session.turn not in (turn, None):
             self._watch_reply()
+
+    def _export(self, command: str) -> None:
+        """A long chat takes seconds, so a thread writes a copy of it. Quitting waits for that thread."""
+        session = copy(self.session)
+        session.chat = copy(session.chat)
+        session.chat.messages = dict(session.chat.messages)
+
+        async def export() -> None:
+            try:
+                self.notice.say(str(await asyncio.to_thread(run_command, session, command)))
+            except (ChatappError, OSError) as error:
+                self.notice.say(explain(error), is_error=True)
+
+        self.notice.say("Exporting…", fades=False)
+        self.run_worker(export())
 
     def _show(self, request: Show) -> None:
         session, push = self.session, self.app.push_screen
@@ -305,15 +246,16 @@ class ChatScreen(ChatView):
             case "chats":
                 push(menus.ChatsMenu(session, self.acting, request.argument, self._open_found))
             case "models":
-                push(menus.models_menu(lambda name: self.action_command(f"/model {name}")))
+                push(menus.models_menu(session, lambda name: self.action_command(f"/model {name}")))
             case "theme" if request.argument:
                 cast(_Host, self.app).use_theme(request.argument)
             case "theme":
                 push(menus.themes_menu(lambda name: self.action_command(f"/theme {name}")))
             case "workbench":
-                from chatapp.ui.workbench import Workbench
+                from chatapp.ui.workbench import Bench, Workbench
 
-                push(Workbench(session, request.argument))
+                self._bench = self._bench or Bench([session.connection.choice.tokenizer or "", ""])
+                push(Workbench(session, self._bench, request.argument))
             case "delete":
                 push(menus.deletion(session, session.chat.id, session.chat.title, self.acting, self.sync))
             case "exit":

@@ -40,7 +40,7 @@ class ChatView(Screen[None]):
         self.transcript = Transcript(session)
         self.composer = Composer(session, self.frames.request, self.submit)
         self.inspector = Inspector(session)
-        self.finder = Finder(self.transcript)
+        self.finder = Finder(session, self.transcript, self.composer.draft)
         self.notice = Notice(session)
         self.wants_inspector: bool | None = None  # until the user decides, the width does
         self._header = Label(self._header_rows, "header")
@@ -97,7 +97,7 @@ class ChatView(Screen[None]):
         if self.session.chat is not self._chat:
             self._chat, self.transcript.selected = self.session.chat, None
             self.composer.edit(None)
-            self.composer.is_typing = False
+            self.composer.is_typing = self._chat.raw and not self._chat.messages
             self.transcript.reload()
             self.transcript.follow()
         self.set_class(self.session.chat.raw, "-raw")

@@ -6,6 +6,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import VerticalGroup
+from textual.content import Content
 from textual.timer import Timer
 
 from chatapp.chat.reply import Token
@@ -20,12 +21,15 @@ from chatapp.ui.canvas import key
 from chatapp.ui.draft import Draft
 from chatapp.ui.field import Field
 from chatapp.ui.vocabulary import model_vocabulary, shared_tokenizer
+from chatapp.views.figures import summary
 from chatapp.views.wording import counted
 
 _SHOWN_PIECES = 500
 # Counting and drawing a longer draft at each key would slow the engine, which is reading it.
 _COUNTED_AT_EACH_KEY = 1000
 _UNSAVED_KEYS = 20
+_PLACEHOLDER = "Type a message, or / for commands"
+_RAW_PLACEHOLDER = "Type the start of a text"
 
 
 class Editor(Field):
@@ -46,10 +50,12 @@ class Composer(VerticalGroup):
         self.draft = Draft(session, self._draft_edited, on_submit)
         self.start = Field("start", on_edit=self._start_edited, on_submit=on_submit)
         self.editor = Editor("editor", on_edit=self._editor_edited, on_submit=on_submit)
+        self._unfinished: dict[int, str] = {}  # edits that were left, by message id
         self._session = session
         self._on_change = on_change
         self._is_syncing = False
         self._pause: Timer | None = None
+        self._title = ""
         self._keys = 0
         self._counted: tuple[object, str, bool] = (None, "", False)
         self._counter = LatestJob(self, lambda _: self._show_count(None))
@@ -68,13 +74,17 @@ class Composer(VerticalGroup):
     def field(self) -> Field:
         return self.editor if self.editing else self.draft
 
+    @property
+    def has_changes(self) -> bool:
+        return self.editing is not None and self.editor.value != self.editing.content
+
     def sync(self) -> None:
         """Show what the session holds, which sending, a refusal or another chat may have changed."""
         session, turn = self._session, self._session.turn
         is_completing = session.chat.raw and turn is not None
         self._is_syncing = True
-        self.draft.read_only = is_completing
         self.draft.value = turn.answer.content if turn and is_completing and turn.is_in_chat else session.draft
+        self.draft.read_only = is_completing
         self.start.value = session.reply_start
         self._is_syncing = False
         self.is_typing &= turn is None
@@ -82,21 +92,31 @@ class Composer(VerticalGroup):
         title = f"Message ({len(session.queued)} waiting)" if session.queued else "Message"
         if self.editing:
             title = "Edit: the reply goes on from the cursor" if steering.is_reply(self.editing) else "Edit"
-        title = "Raw text" if session.chat.raw else title
-        if title != self.border_title:
-            self.border_title = title
+        title = self._raw_title() if session.chat.raw else title
+        if title != self._title:
+            self._title, self.border_title = title, Content(title)
+            self.draft.placeholder = _RAW_PLACEHOLDER if session.chat.raw else _PLACEHOLDER
         if not is_completing:
             self._count(waits=self.is_typing)
 
     def edit(self, message: Message | None) -> None:
-        """Open a message in the editor or, with None, go back to the draft."""
+        """Open a message in the editor or, with None, go back to the draft. An edit that is left is kept."""
+        if self.editing and self.has_changes:
+            self._unfinished[self.editing.id] = self.editor.value
         self.editing = message
         self.set_class(message is not None, "-editing")
         self.editor.load_text("")
         self.editor.value = message.content if message else ""
         self.editor.history.clear()
+        if message and message.id in self._unfinished:
+            self.editor.value = self._unfinished.pop(message.id)
         self.screen.set_focus(self.field)
         self.call_after_refresh(self.editor.scroll_cursor_visible)
+
+    def finish_edit(self) -> None:
+        """The edit is in the chat now."""
+        self.editing = None
+        self.edit(None)
 
     def edited_turn(self) -> Turn | None:
         """What Enter in the editor would ask for."""
@@ -104,6 +124,15 @@ class Composer(VerticalGroup):
             return None
         text = self.editor.before_cursor if steering.is_reply(self.editing) else self.editor.value
         return steering.edited(self.editing, text)
+
+    def _raw_title(self) -> str:
+        """Raw mode has no transcript, so this says which completion is shown and how it ended."""
+        chat = self._session.chat
+        if self._session.turn or chat.leaf is None:
+            return "Raw text"
+        last, versions = chat.messages[chat.leaf], chat.children(None)
+        place = f"{versions.index(last) + 1}/{len(versions)}" if last in versions and len(versions) > 1 else ""
+        return " · ".join(filter(None, ["Raw text", place, summary(last.reply) if last.reply else ""]))
 
     def _draft_edited(self) -> None:
         if not self._is_syncing:

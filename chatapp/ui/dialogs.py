@@ -10,6 +10,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Vertical, VerticalGroup
+from textual.content import Content
 from textual.screen import ModalScreen
 
 from chatapp.errors import ChatappError
@@ -142,11 +143,11 @@ class Picker(Dialog):
 class Question(Dialog):
     """Asks for one line."""
 
-    def __init__(self, title: str, text: str, on_answer: Callable[[str], None]) -> None:
+    def __init__(self, title: str, text: str, on_answer: Callable[[str], None], *, placeholder: str = "") -> None:
         super().__init__()
-        self._field = Field(one_line=True, on_submit=self._answer)
+        self._field = Field(one_line=True, placeholder=placeholder, on_submit=self._answer)
         self._box = VerticalGroup(self._field, classes="dialog small")
-        self._box.border_title, self._box.border_subtitle = title, "enter accept · esc cancel"
+        self._box.border_title, self._box.border_subtitle = Content(title), "enter accept · esc cancel"
         self._text, self._on_answer = text, on_answer
 
     def compose(self) -> ComposeResult:

@@ -24,7 +24,7 @@ class Draft(Field):
     ]
 
     def __init__(self, session: Session, on_edit: Callable[[], None], on_submit: Callable[[], None]) -> None:
-        super().__init__("draft", placeholder="Type a message, or / for commands", on_edit=on_edit, on_submit=on_submit)
+        super().__init__("draft", on_edit=on_edit, on_submit=on_submit)
         self._session = session
         self._entered: list[str] = []
         self._recalled: list[str] = []  # the draft itself, then the history, newest first
@@ -32,6 +32,8 @@ class Draft(Field):
 
     def remember(self, text: str) -> None:
         """Commands are not in the store, so this session's lines are kept here too."""
+        if self._position and self._recalled[0].strip():
+            self._entered.insert(0, self._recalled[0])  # the draft that Up had put aside
         self._entered.insert(0, text)
         self._position = 0
 

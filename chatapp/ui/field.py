@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.expand_tabs import expand_text_tabs_from_widths
 from textual.strip import Strip
 from textual.widgets import TextArea
+from textual.widgets.text_area import Selection
 
 from chatapp.safetext import visible, well_formed
 from chatapp.ui.canvas import key, theme_of
@@ -46,6 +47,7 @@ class Field(TextArea, inherit_bindings=False):
         self._on_edit: Callable[[], None] = lambda: None
         super().__init__(id=id, placeholder=placeholder, compact=True, highlight_cursor_line=False)
         self._one_line = one_line
+        self._is_streamed = False
         self._on_edit, self._on_submit = on_edit, on_submit
         # A blinking cursor would keep an idle app painting.
         self.cursor_blink = self.match_cursor_bracket = False
@@ -56,7 +58,10 @@ class Field(TextArea, inherit_bindings=False):
 
     @value.setter
     def value(self, text: str) -> None:
-        """An edit that Undo takes back. Text that only grew is appended, which costs less."""
+        """An edit that Undo takes back. Text that only grew is appended, which costs less.
+
+        All that streams in while the field is read-only is one step for Undo.
+        """
         old, new = self.text, text.translate(_INWARD)
         if new != old:
             grew = new.startswith(old)
@@ -64,6 +69,13 @@ class Field(TextArea, inherit_bindings=False):
             self.replace(new[len(old) :] if grew else new, self.document.end if grew else (0, 0), self.document.end)
             self.history.checkpoint()
             self.move_cursor(self.document.end)
+            steps = self.history._undo_stack
+            if self._is_streamed and len(steps) > 1:
+                steps[-2].extend(steps.pop())
+            self._is_streamed = self.read_only
+
+    def watch_read_only(self) -> None:
+        self._is_streamed = False
 
     @property
     def before_cursor(self) -> str:
@@ -73,6 +85,13 @@ class Field(TextArea, inherit_bindings=False):
     def cursor_offset(self) -> int:
         row, column = self.cursor_location
         return sum(map(len, self.document.lines[:row])) + row + column
+
+    def select_span(self, start: int, end: int) -> None:
+        def location(offset: int) -> tuple[int, int]:
+            return text.count("\n", 0, offset), offset - text.rfind("\n", 0, offset) - 1
+
+        text = self.text
+        self.selection = Selection(location(start), location(end))
 
     def take(self, text: str) -> None:
         """What was typed or pasted. Terminals paste line ends as CR."""

@@ -188,7 +188,7 @@ class Inspector(Vertical):
             return [Text(one_line(note or "Select a reply, or type a message, to see its prompt."), palette.muted)]
 
         self._prompt.show(
-            (subject, reply.prompt)
+            (subject, reply.prompt, reply.start, reply.usage.cached)
             if reply
             else (isinstance(subject, Typing), prepared.prompt, prepared.start, prepared.error),
             lambda width: wrapped_lines(lines(), width),

@@ -67,8 +67,12 @@ def _when(timestamp: float) -> str:
     return f"{moment:%H:%M}" if moment.date() == date.today() else f"{moment:%Y-%m-%d}"
 
 
-def models_menu(on_choose: Callable[[str], None]) -> Picker:
+def models_menu(session: Session, on_choose: Callable[[str], None]) -> Picker:
     known = [Choice(each.name, str(each.path), f"{each.source} · {size_text(each.size)}") for each in list_models()]
+    connection = session.connection
+    if connection.spec and connection.spec.model:
+        path = str(connection.spec.model)
+        known = [Choice(connection.name, path, "in use"), *(each for each in known if each.value != path)]
 
     def choices(query: str) -> list[Choice]:
         typed = [Choice(query.strip(), query.strip(), "open this file, or download user/repo[:quant]")]
@@ -82,6 +86,12 @@ def models_menu(on_choose: Callable[[str], None]) -> Picker:
 def themes_menu(on_choose: Callable[[str], None]) -> Picker:
     themes = [Choice(name, name) for name in theme_files()]
     return Picker("Themes", lambda query: narrowed(themes, query), lambda choice: on_choose(choice.value))
+
+
+def arguments_question(command: SlashCommand, run: Callable[[str], None]) -> Question:
+    """Asked apart from the draft, whose text must not become the argument."""
+    title = f"/{command.name} {command.arguments}"
+    return Question(title, "", lambda answer: run(f"/{command.name} {answer}"), placeholder=command.help)
 
 
 def palette_menu(bindings: list[Binding], on_choose: Callable[[Binding | SlashCommand], None]) -> Picker:

@@ -25,11 +25,11 @@ class Notice(Canvas):
         self._said = ("", False)
         self._fade: Timer | None = None
 
-    def say(self, text: str = "", *, is_error: bool = False) -> None:
+    def say(self, text: str = "", *, is_error: bool = False, fades: bool = True) -> None:
         self._said = (text, is_error)
         if self._fade:
             self._fade.stop()
-        self._fade = self.set_timer(_FADE_SECONDS, self.say) if text and not is_error else None
+        self._fade = self.set_timer(_FADE_SECONDS, self.say) if text and fades and not is_error else None
         self.redraw()
 
     def redraw(self) -> None:

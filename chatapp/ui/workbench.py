@@ -1,6 +1,7 @@
 """The token workbench: a text in one tokenizer or two, live."""
 
 import threading
+from dataclasses import dataclass
 from typing import ClassVar
 
 from rich.segment import Segment
@@ -27,20 +28,32 @@ from chatapp.ui.vocabulary import model_vocabulary, shared_tokenizer
 _SAMPLE = "Tokenizers split unbelievably odd words, 1234567 and 🦊 differently. The capital of Fran"
 
 
+@dataclass
+class Bench:
+    """What is still there when the workbench opens again."""
+
+    names: list[str]
+    text: str = _SAMPLE
+    draft: str = ""  # the chat's, when it was last brought in
+
+
 class Workbench(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("escape,f6", "dismiss"),
+        key("escape,f6,ctrl+c", "dismiss"),
         key("f2", "choose(0)"),
         key("f3", "choose(1)"),
         key("f4", "toggle_ids"),
     ]
 
-    def __init__(self, session: Session, second: str = "") -> None:
+    def __init__(self, session: Session, bench: Bench, second: str = "") -> None:
         super().__init__()
         self.text = Field("text", on_edit=self._analyse)
         self.columns = (TokenizerColumn(), TokenizerColumn())
         self._session = session
-        self._names = [session.connection.choice.tokenizer or "", second]
+        self._bench, self._names = bench, bench.names
+        self._names[1] = second or self._names[1]
+        if session.draft not in ("", bench.draft):
+            bench.text = bench.draft = session.draft
         self._opened: dict[str, Tokenizer | str] = {}
         self._opening = threading.Lock()
         self._asked: tuple[object, ...] = ()
@@ -62,7 +75,7 @@ class Workbench(Screen[None]):
 
     def on_mount(self) -> None:
         self.set_focus(self.text)
-        self.text.value = self._session.draft or _SAMPLE
+        self.text.value = self._bench.text
         self.text.select_all()
         self.watch(self.text, "selection", self._analyse)
 
@@ -90,6 +103,7 @@ class Workbench(Screen[None]):
         self.columns[1].display = bool(self._names[1])
         names = self._names[: 1 + bool(self._names[1])]
         text, cursor = self.text.value, self.text.cursor_offset
+        self._bench.text = text
         before, self._asked = self._asked, (names, text, cursor)
         if before != self._asked:
             self._analyser.submit(lambda: self._results(names, text, cursor), self._show)

@@ -107,3 +107,15 @@ async def test_the_workbench_compares_two_tokenizers_live(opened, smollm, shared
         await user.sees("missing.gguf does not exist", "·France  id 4649")
         await user.press("escape")
         await user.sees("─ Message")
+
+
+async def test_the_models_list_starts_with_the_one_in_use(opened):
+    async with opened() as user:
+        await user.until(lambda: user.session.connection.loaded)
+        await user.press("ctrl+l")
+        await user.sees("in use")
+
+
+async def test_the_hints_at_80_columns_lead_to_steering_and_to_help(opened):
+    async with opened(size=(80, 24)) as user:
+        await user.sees("⇧tab steer", "f1 help", "Type a message")
