@@ -36,6 +36,10 @@ def launch_from(given: Options, *, is_interactive: bool) -> Launch:
         raise UsageError("Give --chat or --continue, not both.")
     if given["tokenizer"] is not None and given["server"] is None:
         raise UsageError("A local model uses its own tokenizer, so -t goes with --server here.")
+    if given["server"] is not None:
+        from chatapp.engine.http import checked_url
+
+        checked_url(given["server"])
     settings = options.given_settings(given)
     if "template" in settings:
         settings["template"] = str(Path(settings["template"]).absolute())

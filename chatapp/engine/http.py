@@ -3,16 +3,18 @@
 import asyncio
 import json
 import os
+import re
 from collections.abc import Awaitable, Generator, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import httpx
 
-from chatapp.errors import ChatappError
+from chatapp.errors import ChatappError, UsageError
 from chatapp.llamacpp.stop import StopFlag
 
 KEY_VARIABLE = "LLAMA_API_KEY"
+_ADDRESS = re.compile(r"(?i)https?://|[^/]+:[0-9]+(/|$)")
 _STOP_POLL_SECONDS = 0.05
 # A busy server pings a stream every 30 seconds, but keeps a plain request waiting for a free slot.
 _TIMEOUT = httpx.Timeout(600, connect=10)
@@ -22,7 +24,7 @@ Result = TypeVar("Result")
 
 class ServerConnection:
     def __init__(self, url: str, stop: StopFlag) -> None:
-        self.url = _checked_url(url)
+        self.url = checked_url(url)
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise ChatappError(f"{KEY_VARIABLE} holds a character that an HTTP header cannot carry.")
@@ -103,14 +105,18 @@ class ServerConnection:
         return f"{self.url} says: {(message.replace(self._key, '…') if self._key else message).rstrip('.')}."
 
 
-def _checked_url(typed: str) -> str:
+def checked_url(typed: str) -> str:
+    """An http or https URL, or host:port. A bare word is refused, so that a slip is never looked up as a host."""
+    wrong = UsageError("--server needs a URL such as http://localhost:8080, or host:port.")
     try:
         url = httpx.URL(typed if "://" in typed else f"http://{typed}")
-    except httpx.InvalidURL:
-        url = httpx.URL()
+        is_host = bool(url.host) and b"%" not in url.raw_host  # httpx escapes what no host's name can hold
+    except (httpx.InvalidURL, ValueError):
+        raise wrong from None
     if url.userinfo:
-        raise ChatappError(f"Give the server's key in {KEY_VARIABLE}, not in its URL.")
-    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise ChatappError("--server needs a URL such as http://localhost:8080.")
+        raise UsageError(f"Give the server's key in {KEY_VARIABLE}, not in its URL.")
+    is_port = url.port is None or 0 < url.port <= 65535
+    if not (is_host and is_port and _ADDRESS.match(typed) and url.scheme in ("http", "https")) or url.query:
+        raise wrong
     # OpenAI clients are given the same server with /v1 at the end.
     return str(url).rstrip("/").removesuffix("/v1")

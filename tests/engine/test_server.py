@@ -3,18 +3,19 @@ import json
 import pytest
 
 from chatapp.engine.events import Scored
-from chatapp.engine.http import KEY_VARIABLE
+from chatapp.engine.http import KEY_VARIABLE, checked_url
 from chatapp.engine.replying import reply
 from chatapp.engine.requests import EngineSpec
 from chatapp.engine.sampling import Sampler
 from chatapp.engine.scoring import score
 from chatapp.engine.server import ServerBackend
-from chatapp.errors import ChatappError
+from chatapp.errors import ChatappError, UsageError
 from chatapp.llamacpp.stop import StopFlag
 from tests.engine.driving import Outcome, local, read_ahead, remote, request, run, stopped_at
 from tests.support import scripted as scripting
 from tests.support.command import chatapp
 from tests.support.server import Relay, free_port
+from tests.support.sessions import without_network
 
 KEY = "s3cret-of-the-test"
 ENDLESS = ("-c", 200_000)
@@ -94,6 +95,47 @@ def test_a_bad_address_is_named(url, cause):
     with pytest.raises(ChatappError, match=cause) as caught:
         ServerBackend(EngineSpec(server=url.format(port=free_port())), StopFlag())
     assert KEY not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "url"),
+    [
+        ("localhost:8080", "http://localhost:8080"),
+        ("localhost:80/v1", "http://localhost"),
+        ("[::1]:8080", "http://[::1]:8080"),
+        ("HTTPS://localhost/llama/v1/", "https://localhost/llama"),
+    ],
+)
+def test_an_address_is_a_url_or_a_host_and_port(typed, url):
+    assert checked_url(typed) == url
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "",
+        "nonsense",
+        "a/b:80",
+        "a:",
+        ":80",
+        "a:b",
+        "a b:80",
+        "a:0",
+        "http://a:-1",
+        "http://",
+        "a:80/?key=1",
+        "\udcff:80",
+    ],
+)
+def test_any_other_address_is_wrong_usage(typed):
+    with pytest.raises(UsageError, match="needs a URL"):
+        checked_url(typed)
+
+
+def test_a_wrong_address_is_refused_before_any_lookup_or_download(tmp_path):
+    result = chatapp("ask", "Hi", "--server", "nonsense", "-t", "user/repo", env=without_network(tmp_path))
+    assert result.returncode == 2 and "needs a URL" in result.stderr
+    assert (tmp_path / "log").read_text() == "process\n"
 
 
 def test_the_servers_refusal_of_a_long_prompt_is_passed_on(llama_server, garden):
