@@ -5,7 +5,6 @@
 The prose is Python's reference manual and the code is its standard library, so the counts vary with its version.
 """
 
-import argparse
 import inspect
 import random
 import re
@@ -15,6 +14,7 @@ from contextlib import closing
 from importlib import import_module
 from pydoc_data.topics import topics
 
+from benchmarks.arguments import model_parser_for
 from chatapp.chat.settings import STRATEGIES, Settings
 from chatapp.engine.events import Finished, Generated
 from chatapp.engine.local import LocalBackend
@@ -64,13 +64,11 @@ def finishes(backend, strategy, typed, rest):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("-m", "--model", help="as for chatapp; the default is the last one chosen")
+    parser = model_parser_for(__doc__)
     parser.add_argument("--cuts", type=int, default=200, help="of prose, and as many of code")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--threads", type=int)
     options = parser.parse_args()
-    path = locate_model(options.model, lambda *progress: None)
+    path = locate_model(options.model)
     backend = LocalBackend(path, EngineSpec(threads=options.threads, context=512), StopFlag())
 
     print(f"{path.name}: words finished right, of {options.cuts}")

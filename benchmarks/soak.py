@@ -5,12 +5,14 @@ python -m benchmarks.soak -m MODEL
 
 import os
 import random
+import sys
 import tempfile
 from contextlib import closing
 
-import click
 import psutil
 
+from benchmarks.arguments import model_parser_for
+from benchmarks.terminal import own_folders, resident_megabytes
 from chatapp.models.locate import locate_model
 from chatapp.session import steering
 from chatapp.session.connection import ModelChoice
@@ -18,12 +20,6 @@ from chatapp.session.manager import Launch, Session
 
 TOPICS = ("rivers", "compilers", "bread", "Saturn", "chess", "owls", "glass", "tides", "jazz", "maps")
 REPORTS = 10
-
-
-def megabytes() -> list[float]:
-    """The resident memory of this process, then of its workers together."""
-    own = psutil.Process()
-    return [own.memory_info().rss / 1e6, sum(child.memory_info().rss for child in own.children(recursive=True)) / 1e6]
 
 
 def take_turn(session: Session, number: int, choices: random.Random) -> None:
@@ -39,27 +35,28 @@ def take_turn(session: Session, number: int, choices: random.Random) -> None:
     for _ in session.events():
         pass
     if problem := session.saver.problem or (turn and turn.reply.error):
-        raise click.ClickException(problem)
+        sys.exit(problem)
 
 
-@click.command(help=__doc__)
-@click.option("-m", "--model", help="Default: the last one chosen.")
-@click.option("--turns", default=1000, type=click.IntRange(REPORTS), show_default=True)
-@click.option("--max-tokens", default=32, show_default=True)
-@click.option("--context", default=1024, show_default=True, help="Small, so that the chat outgrows it early.")
-@click.option("--threads", type=int)
-def main(model: str | None, turns: int, **settings: int | None) -> None:
-    choice = ModelChoice(str(locate_model(model)))
+def main() -> None:
+    parser = model_parser_for(__doc__)
+    parser.add_argument("--turns", type=int, default=1000)
+    parser.add_argument("--max-tokens", type=int, default=32)
+    parser.add_argument("--context", type=int, default=1024, help="small, so that the chat outgrows it early")
+    settings = vars(parser.parse_args())
+    choice, turns = ModelChoice(str(locate_model(settings.pop("model")))), settings.pop("turns")
+    if turns < REPORTS:
+        parser.error(f"--turns must be at least {REPORTS}")
     options = {name: value for name, value in settings.items() if value is not None} | {"seed": 1}
-    choices, totals = random.Random(1), []
+    choices, totals, own = random.Random(1), [], psutil.Process()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update({f"XDG_{kind}_HOME": folder for kind in ("CONFIG", "DATA", "CACHE")})
+        os.environ.update(own_folders(folder))
         with closing(Session(Launch(choice, options))) as session:
             print(f"{'turn':>6}{'app MB':>10}{'workers MB':>12}{'all MB':>10}")
             for number in range(1, turns + 1):
                 take_turn(session, number, choices)
                 if number % (turns // REPORTS) == 0:
-                    app, workers = megabytes()
+                    app, workers = resident_megabytes([own]), resident_megabytes(own.children(recursive=True))
                     totals.append(app + workers)
                     print(f"{number:>6}{app:>10.1f}{workers:>12.1f}{totals[-1]:>10.1f}", flush=True)
     print(f"last / first: {totals[-1] / totals[0]:.3f}")

@@ -1,12 +1,11 @@
 """Times the store on 10,000 chats with 200,000 messages, whose replies have 200 tokens with their top 10.
 
-    python benchmarks/store.py [--store FILE] [--chats N]
+    python -m benchmarks.store [--store FILE] [--chats N]
 
 The text is a Markov chain over the prose and code of Python's standard library, with some Chinese. Building takes
 minutes and about 2 GB; `--store` keeps the file for the next run.
 """
 
-import argparse
 import random
 import re
 import sqlite3
@@ -19,6 +18,7 @@ from contextlib import closing
 from pathlib import Path
 from pydoc_data.topics import topics
 
+from benchmarks.arguments import parser_for
 from chatapp.chat.reply import GivenPrompt, Healing, Reply, Seconds, Token, Usage
 from chatapp.chat.tree import Chat, Message
 from chatapp.store.chats import Store
@@ -154,7 +154,7 @@ def report_size(path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("--store", type=Path, help="build the store here, unless it is here already")
     parser.add_argument("--chats", type=int, default=10_000)
     options = parser.parse_args()

@@ -5,11 +5,9 @@ python -m benchmarks.tokens [TOKENIZER ...]
 The default is the test model's tokenizer.json, Llama 3's ranks and ../shared's Llama 3 GGUF.
 """
 
-import argparse
 import ctypes
 import statistics
 import subprocess
-import sys
 import sysconfig
 import time
 from collections.abc import Callable
@@ -17,6 +15,8 @@ from functools import partial
 from pathlib import Path
 from pydoc_data.topics import topics
 
+from benchmarks.arguments import parser_for
+from benchmarks.terminal import CHATAPP
 from chatapp.tokens import Detokenizer, Tokenizer, healing_cuts, open_tokenizer
 
 SIZES = (100, 10_000, 1_000_000, 10_000_000)
@@ -81,7 +81,7 @@ def stream(tokenizer: Tokenizer, ids: list[int]) -> None:
 
 
 def launch_seconds(source: str | Path) -> float:
-    command = [sys.executable, "-m", "chatapp", "tokenize", "The capital of France is Paris.", "-t", str(source)]
+    command = [*CHATAPP, "tokenize", "The capital of France is Paris.", "-t", str(source)]
     times = []
     for _ in range(5):
         start = time.perf_counter()
@@ -112,7 +112,7 @@ def report(source: str | Path, text: str) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("sources", nargs="*", metavar="TOKENIZER")
     parser.add_argument("--largest", type=int, default=SIZES[-1], help="the most characters to time")
     arguments = parser.parse_args()
