@@ -20,6 +20,11 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("chatapp", appauthor=False)
 
 
+def cached_repository_name(folder: Path) -> str | None:
+    """`repo`, for a snapshot in the Hugging Face cache: `models--user--repo/snapshots/revision`."""
+    return folder.parent.parent.name.rpartition("--")[2] if folder.parent.name == "snapshots" else None
+
+
 def make_private(folder: Path) -> Path:
     """Create a folder, and each missing parent, readable by the user alone."""
     if not folder.is_dir():

@@ -4,6 +4,8 @@ import json
 import os
 import re
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,12 +40,19 @@ def read_stream(stream: IO[bytes], name: str, limit: int = limits.TEXT_FILE_BYTE
         raise ChatappError(f"{name} is not UTF-8 text{where}: save it as UTF-8.") from None
 
 
-def read_text(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> str:
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """A failure to open or read the file becomes a sentence."""
     try:
         with path.open("rb") as stream:
-            return read_stream(stream, str(path), limit)
+            yield stream
     except OSError as error:
         raise ChatappError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_text(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> str:
+    with opened(path) as stream:
+        return read_stream(stream, str(path), limit)
 
 
 def read_regular_file(path: Path, limit: int) -> str:
@@ -54,11 +63,10 @@ def read_regular_file(path: Path, limit: int) -> str:
 
 
 def parse_json(text: str, name: str) -> Any:
-    too_deep = ChatappError(f"{name} is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
     try:
         value = json.loads(text)
     except RecursionError:
-        raise too_deep from None
+        raise _too_deep(name) from None
     except ValueError as error:
         # A line of a batch has its own number.
         cause = str(error) if "\n" in text or not text else str(error).replace(": line 1 column", ": column")
@@ -68,25 +76,35 @@ def parse_json(text: str, name: str) -> Any:
         children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))
         level = [child for child in children if isinstance(child, (dict, list))]
     if level:
-        raise too_deep
+        raise _too_deep(name)
     return value
 
 
-def read_json(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> Any:
-    return parse_json(read_text(path, limit), str(path))
+def read_json(path: Path) -> Any:
+    return parse_json(read_text(path), str(path))
+
+
+def read_object(path: Path, *, optional: bool = False) -> dict[str, Any]:
+    value = {} if optional and not path.is_file() else read_json(path)
+    if not isinstance(value, dict):
+        raise ChatappError(f"{path} must hold a JSON object.")
+    return value
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path, limits.SETTINGS_FILE_BYTES)
-    too_deep = ChatappError(f"{path} is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
     if re.search(_DEEP_KEY, text):
-        raise too_deep
+        raise _too_deep(path)
     try:
         return tomllib.loads(text)
     except RecursionError:
-        raise too_deep from None
+        raise _too_deep(path) from None
     except ValueError as error:
         raise ChatappError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _too_deep(name: str | Path) -> ChatappError:
+    return ChatappError(f"{name} is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
 
 
 def key_name(key: str) -> str:

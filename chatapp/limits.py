@@ -8,9 +8,16 @@ MESSAGE_CHARACTERS = 4 * MB
 TEXT_FILE_BYTES = 64 * MB
 SETTINGS_FILE_BYTES = 1 * MB
 IMPORT_BYTES = 256 * MB
+IMPORT_MESSAGES = 100_000
+IMPORT_VALUES = 25_000_000  # a parsed value takes up to 100 bytes, however few it takes in the file
 JSON_DEPTH = 100
 TEMPLATE_SECONDS = 2
+TEMPLATE_MEMORY_BYTES = 512 * MB
 TEMPLATE_OUTPUT_CHARACTERS = 32 * MB
+SAFETENSORS_HEADER_BYTES = 16 * MB  # a shard of the largest Llama has well under 1 MB
+TENSOR_DIMENSIONS = 8
+LARGEST_TOKEN_ID = 4_000_000  # far above any real vocabulary; it keeps a file from asking for a table of billions
+MERGED_WORD_BYTES = 1000  # each merge is listed with the whole word, so a listing grows with the square of its length
 
 
 def check_message(text: str) -> None:

@@ -22,3 +22,9 @@ def one_line(text: str) -> str:
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which UTF-8 cannot carry, with U+FFFD."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def fenced(text: str, language: str = "text") -> str:
+    """A Markdown code block whose fence is longer than any run of backticks in the text."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

@@ -65,17 +65,9 @@ def test_every_option_and_setting_is_in_the_manual():
                     assert f"`{parameter.name}`" in manual if parameter.name in SPECS else parameter.opts[-1] in manual
 
 
-def test_the_table_of_limits():
-    from chatapp.models.safetensors import HEADER_BYTES
-    from chatapp.prompts.sandbox import MEMORY_BYTES
-    from chatapp.store.importing import MOST_MESSAGES, MOST_VALUES
-    from chatapp.tokens.merges import LONGEST_WORD_BYTES
-    from chatapp.tokens.tokenizer import LARGEST_ID
-
+def test_the_table_of_limits_has_every_limit():
     table = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8").partition("## Limits")[2]
-    sizes = (limits.TEXT_FILE_BYTES, limits.SETTINGS_FILE_BYTES, limits.IMPORT_BYTES, HEADER_BYTES, MEMORY_BYTES)
-    counts = (limits.MESSAGE_CHARACTERS, limits.JSON_DEPTH, limits.TEMPLATE_SECONDS, limits.TEMPLATE_OUTPUT_CHARACTERS)
-    for size in sizes:
-        assert f" {size // limits.MB} MB" in table
-    for count in (*counts, MOST_MESSAGES, MOST_VALUES, LONGEST_WORD_BYTES, LARGEST_ID):
-        assert f" {count:,} " in table
+    for name, limit in vars(limits).items():
+        if name.isupper() and name != "MB":
+            in_megabytes = name.endswith("_BYTES") and limit >= limits.MB
+            assert re.search(rf" {limit // limits.MB} MB" if in_megabytes else rf" {limit:,} ", table), name

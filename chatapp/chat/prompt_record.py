@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from chatapp.chat.prefixes import common_length
 from chatapp.chat.reply import GivenPrompt
 from chatapp.chat.tree import Chat, Message
+from chatapp.prefixes import common_length
 
 
 def whole_prompt(chat: Chat, message: Message) -> GivenPrompt:

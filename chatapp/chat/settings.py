@@ -13,6 +13,7 @@ from chatapp.safetext import well_formed
 
 # A parser takes typed text or a JSON or TOML value, and gives a JSON value. Its ValueError says what it expects.
 Parser = Callable[[Any], Any]
+FORMATS = ("auto", "chatml", "llama3")
 STRATEGIES = ("weighted", "suffix", "off")
 _INT32 = 2**31 - 1
 
@@ -74,9 +75,11 @@ def _pairs(value: Any, shape: str, parse_text: Parser) -> dict[str, Any]:
 
 def _json_or_text(text: str) -> Any:
     try:
-        return json.loads(text.lower() if text.lower() in ("true", "false") else text)
+        value = json.loads(text.lower() if text.lower() in ("true", "false") else text)
+        json.dumps(value, allow_nan=False)  # Python reads `NaN` and `Infinity`, which are no JSON.
     except ValueError:
         return text
+    return value
 
 
 def _variables(value: Any) -> dict[str, Any]:
@@ -103,7 +106,7 @@ def _setting(default: Any, parse: Parser, help_text: str, metavar: str = "N") ->
 @dataclass(frozen=True)
 class Settings:
     system: str | None = _setting(None, _text, "The system text.", "TEXT")
-    format: str = _setting("auto", _choice("auto", "chatml", "llama3"), "The prompt format.", "auto|chatml|llama3")
+    format: str = _setting("auto", _choice(*FORMATS), "The prompt format.", "|".join(FORMATS))
     template: str | None = _setting(None, _file, "A Jinja chat template to use instead of the format.", "FILE")
     var: dict[str, Any] = _setting({}, _variables, "A template variable; VALUE is JSON or text.", "KEY=VALUE")
     special: bool = _setting(False, _switch, "In raw text, read control spellings as control tokens.", "on|off")

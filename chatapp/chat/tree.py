@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chatapp.chat.reply import Reply
-from chatapp.safetext import one_line
+from chatapp.errors import ChatappError
+from chatapp.safetext import one_line, well_formed
 
 RAW = "raw"
 _TITLE_LENGTH = 60
@@ -15,6 +16,13 @@ _TITLE_LENGTH = 60
 def title_from(text: str) -> str:
     title = one_line(text.lstrip()[: 4 * _TITLE_LENGTH])
     return title if len(title) <= _TITLE_LENGTH else title[:_TITLE_LENGTH].rsplit(" ", 1)[0] + "…"
+
+
+def checked_title(typed: str) -> str:
+    """A chat with no title counts as a draft that was never sent."""
+    if not typed.strip():
+        raise ChatappError("A title cannot be empty.")
+    return well_formed(typed.strip())
 
 
 @dataclass(eq=False)

@@ -12,11 +12,11 @@ from chatapp.cli import options
 from chatapp.cli.batch import run_batch
 from chatapp.cli.options import Options
 from chatapp.cli.output import notice, print_json
+from chatapp.cli.question import read_question
 from chatapp.cli.results import reply_json
 from chatapp.cli.sessions import chosen_chat, engine_options, follow, launch_from, saved_chat_options
 from chatapp.cli.streaming import ReplyPrinter
-from chatapp.errors import ChatappError, UsageError
-from chatapp.prompts import check_messages, check_tools
+from chatapp.errors import ChatappError
 from chatapp.safetext import well_formed
 from chatapp.session.manager import Session
 from chatapp.session.turn import Turn
@@ -70,21 +70,16 @@ def complete_command(**given: Any) -> None:
 
 
 def _begin_ask(session: Session, given: Options) -> Turn:
-    earlier = [] if given["messages"] is None else check_messages(given["messages"], "--messages")
-    tools = [] if given["tools"] is None else check_tools(given["tools"], "--tools")
-    text = options.message_text(given)
-    if not text.strip() and not earlier:
-        raise UsageError("There is no message: give it as TEXT, pipe it in, or use --messages.")
+    asked = read_question(given)
     chat = chosen_chat(session, given) or Chat()
     if chat.raw:
         raise ChatappError(f"Chat {chat.id} is a raw text, not a conversation: open it with `chatapp --chat`.")
-    if len(earlier) + bool(text.strip()) > 1 and earlier[0]["role"] == "system":
-        chat.settings["system"] = earlier.pop(0)["content"]
+    chat.settings |= asked.settings
     session.open(chat)
-    for message in earlier:
+    for message in asked.earlier:
         chat.add(Message(message.pop("role"), well_formed(message.pop("content")), chat.leaf, extra=message))
-    session.request_extras = {"tools": tuple(tools)}
-    question = Message("user", text, chat.leaf) if text.strip() else None
+    session.request_extras = {"tools": tuple(asked.tools)}
+    question = Message("user", asked.text, chat.leaf) if asked.text else None
     return Turn(chat.leaf, question, given["prefill"] or "")
 
 

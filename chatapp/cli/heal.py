@@ -13,7 +13,7 @@ from chatapp.cli.output import print_json
 from chatapp.cli.pieces import chosen_tokenizer
 from chatapp.cli.results import healing_json
 from chatapp.cli.sessions import engine_options, loaded_session
-from chatapp.cli.styled import PALETTE, console, print_lines
+from chatapp.cli.styled import PALETTE, panel_width, print_lines
 from chatapp.engine.cuts import vocabulary_healing
 from chatapp.safetext import visible
 from chatapp.session import probing
@@ -69,7 +69,7 @@ def compare(session: Session, text: str) -> dict[str, Message]:
 
 def comparison_lines(text: str, results: dict[str, Message], strategy: str = "weighted") -> list[Text]:
     reply = results[strategy].reply
-    lines = healing_lines(reply.healing, text, PALETTE, min(console().width, 60)) if reply and reply.healing else []
+    lines = healing_lines(reply.healing, text, PALETTE, panel_width()) if reply and reply.healing else []
     typed = ("…" if len(text) > _SHOWN_CHARACTERS else "") + text[-_SHOWN_CHARACTERS:]
     lines.append(Text())
     for name, message in results.items():
@@ -93,7 +93,7 @@ def _from_vocabulary(given: Options, text: str, strategy: str) -> None:
             entry["ids"] = list(cut.candidates)
         print_json({"healing": result})
         return
-    lines = [*healing_lines(healing, text, PALETTE, min(console().width, 60)), Text()]
+    lines = [*healing_lines(healing, text, PALETTE, panel_width()), Text()]
     for cut in cuts:
         listed = " ".join(map(tokenizer.label, cut.candidates[:_LISTED_CANDIDATES]))
         more = " …" if len(cut.candidates) > _LISTED_CANDIDATES else ""

@@ -93,10 +93,3 @@ def exact_text(options: Options) -> str:
     if options.get("batch") or sys.stdin.isatty():
         raise UsageError("There is no text: give it as TEXT, pipe it in, or put `text` in each line of the batch.")
     return piped_text()
-
-
-def message_text(options: Options) -> str:
-    """A user's message: piped input, then TEXT."""
-    piped = "" if options.get("batch") else piped_text("utf-8-sig")
-    typed = options["text"] or ""
-    return "\n\n".join((piped.rstrip("\r\n"), typed)) if piped.strip() and typed else typed or piped

@@ -11,9 +11,9 @@ from chatapp.cli.batch import run_batch
 from chatapp.cli.options import Options
 from chatapp.cli.output import notice, print_json, wants_colour, write
 from chatapp.cli.pieces import chosen_tokenizer
-from chatapp.errors import UsageError
+from chatapp.cli.question import read_question
 from chatapp.inputs import read_text
-from chatapp.prompts import Prompt, begin_reply, check_messages, check_tools, choose_format, conversation
+from chatapp.prompts import Prompt, begin_reply, choose_format, conversation
 from chatapp.prompts.thinking import OPENER
 from chatapp.safetext import visible, well_formed
 from chatapp.session.config import command_settings
@@ -56,16 +56,12 @@ def prompt_command(**given: Any) -> None:
 
 def _build(given: Options) -> Prompt:
     """The prompt, with the reply start at its end."""
-    settings = command_settings(options.given_settings(given), given["preset"], given["model"])
-    earlier = [] if given["messages"] is None else check_messages(given["messages"], "--messages")
-    tools = None if given["tools"] is None else check_tools(given["tools"], "--tools")
-    text = options.message_text(given)
-    if not text and not earlier:
-        raise UsageError("There is no message: give it as TEXT, pipe it in, or use --messages.")
-    messages = conversation(earlier, settings.system, text)
+    asked = read_question(given)
+    settings = command_settings(options.given_settings(given), given["preset"], given["model"], asked.settings)
+    messages = conversation(asked.earlier, settings.system, asked.text)
     template = read_text(Path(settings.template)) if settings.template else None
     tokenizer = chosen_tokenizer(given["tokenizer"], given["model"])
-    prompt = choose_format(tokenizer, settings.format, template).render(messages, tools, settings.var)
+    prompt = choose_format(tokenizer, settings.format, template).render(messages, asked.tools, settings.var)
     if not given["prefill"]:
         return prompt
     start = begin_reply(tokenizer, prompt, well_formed(given["prefill"]))

@@ -9,7 +9,7 @@ from chatapp.chat.reply import Reply
 from chatapp.chat.tree import RAW, Chat, Message
 from chatapp.cli.output import notice, write
 from chatapp.cli.repl_input import Lines
-from chatapp.cli.styled import PALETTE, console, print_lines
+from chatapp.cli.styled import PALETTE, panel_width, print_lines
 from chatapp.errors import ChatappError
 from chatapp.models.catalog import list_models
 from chatapp.prompts import split_thinking
@@ -44,7 +44,7 @@ def show(session: Session, request: Show, lines: Lines) -> None:
         case "healing":
             reply = _last_reply(session)[1]
             if reply.healing:
-                print_lines(healing_lines(reply.healing, reply.start, PALETTE, min(console().width, 60)))
+                print_lines(healing_lines(reply.healing, reply.start, PALETTE, panel_width()))
         case "prompt":
             message, reply = _last_reply(session)
             prompt = prompt_lines(whole_prompt(session.chat, message), reply.start, reply.usage, PALETTE)

@@ -24,5 +24,9 @@ def console() -> Console:
     )
 
 
+def panel_width() -> int:
+    return min(console().width, 60)
+
+
 def print_lines(lines: Iterable[Text]) -> None:
     console().print(Text("\n").join(lines))

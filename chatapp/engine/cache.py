@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from chatapp.chat.prefixes import common_length
 from chatapp.errors import ChatappError
 from chatapp.llamacpp.context import Context, Logits
 from chatapp.llamacpp.stop import StoppedError
+from chatapp.prefixes import common_length
 
 _CHECKPOINTS = 6
 # The next prompt often differs from this one in its last few tokens: closing markers, or a word being typed.

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chatapp.chat.prefixes import common_length
 from chatapp.chat.reply import TOP_COUNT, CutShare, Healing, Token
 from chatapp.engine.backend import Backend
 from chatapp.engine.cuts import tokens_of, vocabulary_healing
 from chatapp.engine.planning import Plan
 from chatapp.engine.sampling import Indices, Sampler, Scores, best_first, log_total, recorded
+from chatapp.prefixes import common_length
 
 # A head this much less likely than what has been weighed already is not worth an evaluation.
 _NEGLIGIBLE = math.log(1e-5)

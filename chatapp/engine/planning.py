@@ -7,6 +7,7 @@ from chatapp.engine.fitting import Messages, check_fits, fit, prompt_room
 from chatapp.engine.requests import Request
 from chatapp.errors import ChatappError
 from chatapp.prompts import Prompt, PromptFormat, ReplyStart, begin_reply, choose_format
+from chatapp.prompts.prompt import spelling
 from chatapp.tokens import Cut, Tokenizer, healing_cuts
 
 
@@ -97,5 +98,5 @@ def _anchored(tokenizer: Tokenizer, plan: Plan) -> Plan:
 
 
 def _marker(tokenizer: Tokenizer, token_id: int) -> Prompt:
-    spelling = tokenizer.piece(token_id).decode(errors="replace")
-    return Prompt(spelling, (token_id,), ((0, len(spelling)),))
+    text = spelling(tokenizer, token_id)
+    return Prompt(text, (token_id,), ((0, len(text)),))

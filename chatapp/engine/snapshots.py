@@ -13,9 +13,9 @@ from pathlib import Path
 
 import xxhash
 
-from chatapp.chat.prefixes import common_length
 from chatapp.folders import cache_folder, make_private, written_whole
 from chatapp.limits import MB
+from chatapp.prefixes import common_length
 
 # Fewer tokens than this are read about as fast as a snapshot is loaded.
 WORTHWHILE_TOKENS = 48

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from chatapp.errors import ChatappError
+from chatapp.inputs import opened
 from chatapp.llamacpp.library import api, has_gpu, take_first_error
 
 
@@ -74,11 +75,8 @@ class Model:
 
 
 def _check_header(path: Path) -> None:
-    try:
-        with path.open("rb") as file:
-            start = file.read(64)
-    except OSError as error:
-        raise ChatappError(f"Cannot read {path}: {error.strerror}.") from None
+    with opened(path) as file:
+        start = file.read(64)
     if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<"):
         raise ChatappError(f"{path} is a web page, not a GGUF file: download the file itself.")
     if not start.startswith(b"GGUF"):

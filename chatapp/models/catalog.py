@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chatapp.errors import ChatappError
+from chatapp.inputs import read_object
 from chatapp.models import places
-from chatapp.models.layout import read_object
 from chatapp.models.names import HubName, choose, parse_hub_name, parts_of, short_name, whole_models
 
 OWN = "chatapp"

@@ -11,8 +11,8 @@ from gguf import GGMLQuantizationType, GGUFWriter
 
 from chatapp.errors import ChatappError
 from chatapp.folders import written_whole
+from chatapp.inputs import read_object
 from chatapp.models.architecture import Llama, NotImportableError, Slot, read_architecture
-from chatapp.models.layout import read_object
 from chatapp.models.progress import Report, silent
 from chatapp.models.safetensors import Tensor, read_folder
 from chatapp.models.vocabulary import write_vocabulary

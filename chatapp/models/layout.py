@@ -1,24 +1,14 @@
 """The files that make up a model in the layout of transformers."""
 
 from pathlib import Path
-from typing import Any
 
 from chatapp.errors import ChatappError
-from chatapp.inputs import read_json
+from chatapp.inputs import read_object
 
 WEIGHTS = "model.safetensors"
 SHARD_INDEX = "model.safetensors.index.json"
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 DESCRIPTION_FILES = ("config.json", "generation_config.json", SHARD_INDEX, *TOKENIZER_FILES)
-
-
-def read_object(path: Path, *, optional: bool = False) -> dict[str, Any]:
-    if optional and not path.exists():
-        return {}
-    value = read_json(path)
-    if not isinstance(value, dict):
-        raise ChatappError(f"{path} must hold a JSON object.")
-    return value
 
 
 def has_weights(folder: Path) -> bool:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from chatapp.errors import ChatappError
-from chatapp.folders import data_folder, written_whole
+from chatapp.folders import cached_repository_name, data_folder, written_whole
 from chatapp.models import catalog, places
 from chatapp.models.layout import DESCRIPTION_FILES, has_weights, weight_files
 from chatapp.models.names import STARTER, HubName, has_hub_prefix, parse_hub_name, whole_models
@@ -146,9 +146,7 @@ def _hub_tokenizer(name: HubName, report: Report) -> Path | None:
 def _import_path(folder: Path) -> Path:
     folder = folder.resolve()
     home = places.imported_folder() / hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
-    # A snapshot in the Hugging Face cache is named by its commit, and its repository is two levels up.
-    name = folder.parent.parent.name.rpartition("--")[2] if folder.parent.name == "snapshots" else folder.name
-    return home / f"{name}-Q8_0.gguf"
+    return home / f"{cached_repository_name(folder) or folder.name}-Q8_0.gguf"
 
 
 def _imported(folder: Path, report: Report) -> Path:

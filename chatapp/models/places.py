@@ -7,7 +7,7 @@ from pathlib import Path
 
 from chatapp.errors import ChatappError
 from chatapp.folders import cache_folder, data_folder, make_private
-from chatapp.models.layout import read_object
+from chatapp.inputs import read_object
 from chatapp.models.progress import Report
 
 

@@ -11,12 +11,9 @@ from numpy.typing import NDArray
 
 from chatapp import limits
 from chatapp.errors import ChatappError
-from chatapp.inputs import parse_json
+from chatapp.inputs import opened, parse_json
 from chatapp.models.layout import weight_files
 
-# A shard of the largest Llama has a table of well under 1 MB.
-HEADER_BYTES = 16 * limits.MB
-MOST_DIMENSIONS = 8
 # numpy has no bfloat16, which is the top half of a float32.
 STORED_AS: dict[str, np.dtype[Any]] = {"F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": np.dtype("<u2")}
 
@@ -62,14 +59,11 @@ def read_folder(folder: Path) -> dict[str, Tensor]:
 
 
 def read_table(path: Path) -> dict[str, Tensor]:
-    try:
-        with path.open("rb") as file:
-            start = file.read(8)
-            length = int.from_bytes(start, "little")
-            header = file.read(length) if length <= HEADER_BYTES else b""
+    with opened(path) as file:
+        start = file.read(8)
+        length = int.from_bytes(start, "little")
+        header = file.read(length) if length <= limits.SAFETENSORS_HEADER_BYTES else b""
         file_size = path.stat().st_size
-    except OSError as error:
-        raise ChatappError(f"Cannot read {path}: {error.strerror}.") from None
     if start == b"version ":
         raise ChatappError(f"{path} is a Git LFS pointer, not the weights: run `git lfs pull` in its folder.")
     if not header.startswith(b"{"):
@@ -93,9 +87,7 @@ def read_table(path: Path) -> dict[str, Tensor]:
 
 def _tensor(path: Path, name: str, entry: Any, data_start: int) -> Tensor:
     match entry:
-        case {"dtype": str(dtype), "shape": [*shape], "data_offsets": [begin, end]} if len(
-            shape
-        ) <= MOST_DIMENSIONS and all(type(n) is int and 0 <= n < 2**63 for n in (*shape, begin, end)):
+        case {"dtype": str(dtype), "shape": [*shape], "data_offsets": [begin, end]} if _are_sizes(shape, begin, end):
             if dtype not in STORED_AS:
                 raise ChatappError(
                     f"{path} holds {name!r} as {dtype!r}, and only F32, F16 and BF16 can be imported: "
@@ -105,6 +97,10 @@ def _tensor(path: Path, name: str, entry: Any, data_start: int) -> Tensor:
             if tensor.size == end - begin:
                 return tensor
     raise _damaged(path, f"the entry of {name!r} makes no sense")
+
+
+def _are_sizes(shape: list[Any], *offsets: Any) -> bool:
+    return len(shape) <= limits.TENSOR_DIMENSIONS and all(type(n) is int and 0 <= n < 2**63 for n in (*shape, *offsets))
 
 
 def _cut_short(path: Path) -> ChatappError:

@@ -6,14 +6,10 @@ from typing import Any
 
 from gguf import GGUFWriter, TokenType
 
-from chatapp.inputs import read_text
+from chatapp.inputs import read_object, read_text
 from chatapp.models.architecture import NotImportableError
-from chatapp.models.layout import read_object
+from chatapp.tokens.presplit import LLAMA3
 
-_LLAMA3_SPLIT = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
-    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
 _BYTE_TOKEN = re.compile("<0x[0-9A-F]{2}>")
 
 
@@ -91,7 +87,7 @@ def _split_name(tokenizer: dict[str, Any]) -> str:
             case [{"type": "Digits", "individual_digits": True}], True, False:
                 return "smollm"
             case [{"type": "Split", "pattern": pattern, "behavior": "Isolated"}], False, whole_words_first:
-                if pattern == {"Regex": _LLAMA3_SPLIT}:
+                if pattern == {"Regex": LLAMA3}:
                     return "llama-bpe" if whole_words_first else "dbrx"
     raise _unknown_split()
 

@@ -30,12 +30,15 @@ def check_tools(value: Any, name: str) -> list[Tool]:
 
 
 def conversation(messages: list[Message], system: str | None, text: str) -> list[Message]:
-    """`system` takes the place of a system message at the start, and `text` is a last message from the user."""
+    """The messages `with_system`, then `text` as a last message from the user."""
     limits.check_message(text)
-    if system is not None:
-        has_own = bool(messages) and messages[0]["role"] == "system"
-        messages = [{"role": "system", "content": system}, *messages[has_own:]]
-    return [*messages, {"role": "user", "content": text}] if text else list(messages)
+    return with_system(messages, system) + ([{"role": "user", "content": text}] if text else [])
+
+
+def with_system(messages: list[Message], system: str | None) -> list[Message]:
+    """`system` takes the place of a system message at the start."""
+    has_own = bool(messages) and messages[0]["role"] == "system"
+    return messages if system is None else [{"role": "system", "content": system}, *messages[has_own:]]
 
 
 def _listed(value: Any, key: str, name: str, example: str) -> list[Any]:

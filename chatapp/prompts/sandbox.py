@@ -18,7 +18,6 @@ from chatapp import limits
 from chatapp.errors import ChatappError
 from chatapp.safetext import well_formed
 
-MEMORY_BYTES = 16 * limits.TEMPLATE_OUTPUT_CHARACTERS
 WAY_OUT = "choose another with --template or --format"
 _WATCH_SECONDS = 0.01
 
@@ -46,11 +45,16 @@ def start_renderer() -> None:
     _renderer(os.getpid()).start()
 
 
+def stop_renderer() -> None:
+    """For a process that leaves without running its exit handlers."""
+    _renderer(os.getpid()).stop()
+
+
 class _Renderer:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
-        atexit.register(self._stop)
+        atexit.register(self.stop)
 
     def start(self) -> None:
         with self._lock:
@@ -75,21 +79,21 @@ class _Renderer:
                 watcher.join()
                 # After Ctrl+C too, or the next request would get this one's answer.
                 if excess or not reply.endswith(b"\n"):
-                    self._stop()
+                    self.stop()
         if not reply.endswith(b"\n"):
             return {"error": excess[0] if excess else "ended the process that ran it", "limit": True}
         return dict(json.loads(reply))
 
     def _running(self) -> subprocess.Popen[bytes]:
         if self._process is None or self._process.poll() is not None:
-            self._stop()
+            self.stop()
             # -P keeps modules in the current folder from being imported.
             command = [sys.executable, "-P", "-m", "chatapp.prompts.renderer"]
             pipe = subprocess.PIPE
             self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
         return self._process
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         process, self._process = self._process, None
         if process is not None:
             with suppress(OSError), process:
@@ -118,8 +122,8 @@ def _watch(process: subprocess.Popen[bytes], answered: threading.Event, excess: 
             started = seconds if started is None else started
             if seconds - started > limits.TEMPLATE_SECONDS:
                 excess.append(f"ran for longer than the limit of {limits.TEMPLATE_SECONDS} seconds")
-            elif sum(member.memory_info().rss for member in family) > MEMORY_BYTES:
-                excess.append(f"took more memory than the limit of {MEMORY_BYTES // limits.MB} MB")
+            elif sum(member.memory_info().rss for member in family) > limits.TEMPLATE_MEMORY_BYTES:
+                excess.append(f"took more memory than the limit of {limits.TEMPLATE_MEMORY_BYTES // limits.MB} MB")
             if excess:
                 process.kill()
                 return

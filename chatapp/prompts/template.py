@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from chatapp.errors import UsageError
+from chatapp.prefixes import common_length
 from chatapp.prompts.messages import Message, Tool
 from chatapp.prompts.prompt import Part, PromptFormat, spelling
 from chatapp.prompts.sandbox import WAY_OUT, TemplateError, TemplateLimitError, run_template
@@ -129,5 +130,4 @@ def _controls(parts: list[Part], after: str, before: str | None = None) -> list[
 
 def _beyond(known: list[int], markers: list[int]) -> list[int]:
     """The markers after those at their start that they share with `known`."""
-    shared = takewhile(lambda pair: pair[0] == pair[1], zip(known, markers, strict=False))
-    return markers[len(list(shared)) :]
+    return markers[common_length(known, markers) :]

@@ -12,11 +12,12 @@ from typing import Literal
 import pygtrie
 
 from chatapp import limits
-from chatapp.chat.settings import SPECS, STRATEGIES, parse_settings, setting_name
+from chatapp.chat.settings import FORMATS, SPECS, STRATEGIES, parse_settings, setting_name
 from chatapp.chat.tree import RAW, Chat
 from chatapp.errors import ChatappError, UsageError
 from chatapp.inputs import parse_json, read_regular_file, user_path
 from chatapp.models.catalog import list_models
+from chatapp.safetext import fenced
 from chatapp.session import steering
 from chatapp.session.exporting import export_to
 from chatapp.session.manager import Session
@@ -217,8 +218,7 @@ def _read(session: Session, argument: str) -> str:
         raise UsageError("Write /read FILE.")
     path = _path(argument)
     text = read_regular_file(path, limits.MESSAGE_CHARACTERS).replace("\r\n", "\n")
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    block = text if session.chat.raw else f"{path.name}:\n{fence}{path.suffix[1:]}\n{text.rstrip(chr(10))}\n{fence}\n\n"
+    block = text if session.chat.raw else f"{path.name}:\n{fenced(text.rstrip(chr(10)), path.suffix[1:])}\n\n"
     limits.check_message(session.draft + block)
     session.draft += block
     return f"{path.name} is in the draft: add your question and send it."
@@ -284,7 +284,7 @@ _TABLE = (
     SlashCommand("raw", "[TEXT]", "Complete a text with no template", _raw),
     SlashCommand("read", "FILE", "Put a file in the draft", _read),
     SlashCommand("model", "[NAME]", "List the models, or switch to one", _model, _models),
-    SlashCommand("format", "[FORMAT]", "Show or set the prompt format", _format, _fixed("auto", "chatml", "llama3")),
+    SlashCommand("format", "[FORMAT]", "Show or set the prompt format", _format, _fixed(*FORMATS)),
     SlashCommand("theme", "[NAME]", "Choose the colours", _show("theme")),
     SlashCommand("workbench", "[TOKENIZER]", "Try a text in one tokenizer or two", _show("workbench")),
     SlashCommand("new", "", "Start a new chat", _new),

@@ -105,7 +105,7 @@ class Sources:
         return Settings(**{name: value for name, (value, _) in self.resolve(chat).items()})
 
 
-def command_settings(given: Values, preset: str | None, model: str | None) -> Settings:
+def command_settings(given: Values, preset: str | None, model: str | None, chat: Values) -> Settings:
     """The settings of a command that loads no weights."""
     config = load_config()
     sources = Sources(config, given, config.preset(preset))
@@ -115,4 +115,4 @@ def command_settings(given: Values, preset: str | None, model: str | None) -> Se
 
         path = present_model(model)
         sources.model_name = model_name(path) if path else ""
-    return sources.settings({})
+    return sources.settings(chat)

@@ -3,10 +3,9 @@
 from typing import Any
 
 from chatapp import limits
-from chatapp.chat.tree import Chat, Message
+from chatapp.chat.tree import Chat, Message, checked_title
 from chatapp.engine.events import Prepared
 from chatapp.engine.requests import Forget
-from chatapp.errors import ChatappError
 from chatapp.safetext import well_formed
 from chatapp.session.connection import ModelChoice
 from chatapp.session.conversation import POLL_SECONDS, Conversation, Launch
@@ -57,11 +56,8 @@ class Session(Conversation):
         self.open(chat)
 
     def rename(self, chat_id: str, title: str) -> None:
-        title = well_formed(title.strip())
-        if not title:
-            raise ChatappError("A title cannot be empty.")
         if chat_id == self.chat.id:
-            self.chat.title = title
+            self.chat.title = checked_title(title)
             self.save()
         else:
             self.saver.store.rename(chat_id, title)

@@ -9,6 +9,7 @@ from chatapp.chat.settings import Settings
 from chatapp.chat.tree import RAW, Chat, Message
 from chatapp.engine.requests import Request
 from chatapp.inputs import read_text
+from chatapp.prompts.messages import with_system
 from chatapp.session.turn import Turn
 
 _EARLIER_VERSIONS = 3
@@ -27,12 +28,9 @@ def request_for(chat: Chat, turn: Turn, settings: Settings, vocabulary: str) -> 
         {**message.extra, "role": message.role, "content": message.content}
         for message in (*chat.path_to(turn.parent), *turn.messages[:-1])
     ]
-    if settings.system is not None:
-        has_own = bool(messages) and messages[0]["role"] == "system"
-        messages[:has_own] = [{"role": "system", "content": settings.system}]
     return Request(
         settings,
-        tuple(messages),
+        tuple(with_system(messages, settings.system)),
         turn.start,
         turn.resume,
         template=read_text(Path(settings.template), limits.SETTINGS_FILE_BYTES) if settings.template else None,

@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from chatapp import folders
-from chatapp.chat.tree import Chat, Message
+from chatapp.chat.tree import Chat, Message, checked_title
 from chatapp.engine.snapshots import forget_chat
 from chatapp.store import index, listing, parts
 from chatapp.store.database import Database
@@ -81,7 +81,7 @@ class Store:
 
     def rename(self, chat_id: str, title: str) -> None:
         with self._database.writing() as db:
-            _write_field(db, _find(db, chat_id)[0], "title", title)
+            _write_field(db, _find(db, chat_id)[0], "title", checked_title(title))
 
     def delete(self, chat_id: str) -> None:
         """Remove the chat, and overwrite its text in the file, the log and the index. Its KV snapshots go too."""

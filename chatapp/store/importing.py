@@ -16,21 +16,22 @@ from chatapp.store.packing import PackedTokens, frames
 from chatapp.store.records import read_amount, read_count, read_healing, read_tokens
 from chatapp.store.shapes import ShapeError, listed, mapping, number, one_of, optional, record, switch, text, whole
 
-MOST_MESSAGES = 100_000
-MOST_VALUES = 25_000_000  # a parsed value takes up to 100 bytes, however few it takes in the file
-
 
 def read_chats(path: Path) -> list[Chat]:
     """The file holds one chat, or a list of chats."""
     source = read_text(path, limits.IMPORT_BYTES)
-    if sum(map(source.count, ",[{")) > MOST_VALUES:
-        raise ChatappError(f"{path} has more than the limit of {MOST_VALUES:,} JSON values: import it in parts.")
+    if sum(map(source.count, ",[{")) > limits.IMPORT_VALUES:
+        raise _too_many(path, limits.IMPORT_VALUES, "JSON values")
     value = parse_json(source, str(path))
     several = isinstance(value, list) and bool(value) and _messages(value[0]) is not None
     items = value if several else [value]
-    if sum(len(_messages(item) or [item]) for item in items) > MOST_MESSAGES:
-        raise ChatappError(f"{path} has more than the limit of {MOST_MESSAGES:,} messages: import it in parts.")
+    if sum(len(_messages(item) or [item]) for item in items) > limits.IMPORT_MESSAGES:
+        raise _too_many(path, limits.IMPORT_MESSAGES, "messages")
     return [_chat(item, f"{path}, chat {i}" if several else str(path)) for i, item in enumerate(items, 1)]
+
+
+def _too_many(path: Path, limit: int, things: str) -> ChatappError:
+    return ChatappError(f"{path} has more than the limit of {limit:,} {things}: import it in parts.")
 
 
 def _get(value: Any, name: str) -> Any:

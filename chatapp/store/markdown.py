@@ -9,7 +9,7 @@ from markdown_it.token import Token
 
 from chatapp.chat.tree import RAW, Chat, Message
 from chatapp.prompts.thinking import split_thinking
-from chatapp.safetext import one_line
+from chatapp.safetext import fenced, one_line
 
 _LONGEST_PARSED = 100_000  # parsing can take seconds for this many brackets
 _DEEPEST = 15  # the parser does not look into what is nested much deeper
@@ -35,16 +35,11 @@ def _section(message: Message) -> Iterator[str]:
     if message.role == "assistant":
         thinking = split_thinking(text)
         if thinking.thought:
-            yield from ("*Thinking*", _fenced(thinking.thought))
+            yield from ("*Thinking*", fenced(thinking.thought))
         text = thinking.answer
-    yield text if message.role != RAW and _is_inert(text) else _fenced(text)
+    yield text if message.role != RAW and _is_inert(text) else fenced(text)
     if message.extra:
-        yield _fenced(json.dumps(message.extra, ensure_ascii=False, indent=2), "json")
-
-
-def _fenced(text: str, language: str = "text") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
+        yield fenced(json.dumps(message.extra, ensure_ascii=False, indent=2), "json")
 
 
 def _is_inert(text: str) -> bool:

@@ -9,12 +9,13 @@ from typing import Any
 import tokenizers
 
 from chatapp.errors import ChatappError
+from chatapp.limits import LARGEST_TOKEN_ID
 from chatapp.safetext import one_line
 from chatapp.tokens.alphabet import from_alphabet
 from chatapp.tokens.merges import MergeRules, pair_ranks
 from chatapp.tokens.presplit import SENTENCEPIECE_WORDS
 from chatapp.tokens.sidecars import name_roles, usual_end_ids
-from chatapp.tokens.tokenizer import LARGEST_ID, Tokenizer
+from chatapp.tokens.tokenizer import Tokenizer
 
 Step = dict[str, Any]
 
@@ -60,8 +61,8 @@ class JsonTokenizer(Tokenizer):
     def _read_pieces(self) -> list[bytes]:
         ids = self._compiled.get_vocab()
         last = max(ids.values(), default=-1)
-        if not 0 <= last <= LARGEST_ID:
-            raise ChatappError(f"{self.name} must have tokens, with ids of at most {LARGEST_ID:,}.")
+        if not 0 <= last <= LARGEST_TOKEN_ID:
+            raise ChatappError(f"{self.name} must have tokens, with ids of at most {LARGEST_TOKEN_ID:,}.")
         pieces = [b""] * (last + 1)
         for token, token_id in ids.items():
             pieces[token_id] = self._to_bytes(token)

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from chatapp.errors import ChatappError
+from chatapp.limits import MERGED_WORD_BYTES
 from chatapp.tokens.presplit import split_words
 from chatapp.tokens.tokenizer import Tokenizer
-
-# Each merge is listed with the whole word after it, so a word's listing grows with the square of its length.
-LONGEST_WORD_BYTES = 1000
 
 Rank = Callable[[bytes, bytes], int | None]
 
@@ -80,8 +78,8 @@ def explain_merges(tokenizer: Tokenizer, text: str, *, special: bool = False) ->
 
 def _merged(tokenizer: Tokenizer, rules: MergeRules, word: str) -> Word:
     data = word.encode()
-    if len(data) > LONGEST_WORD_BYTES:
-        raise ChatappError(f"A word has {len(data):,} bytes, and merges are shown for up to {LONGEST_WORD_BYTES:,}.")
+    if len(data) > MERGED_WORD_BYTES:
+        raise ChatappError(f"A word has {len(data):,} bytes, and merges are shown for up to {MERGED_WORD_BYTES:,}.")
     start = parts = _bytes(data) if rules.starts_from_bytes else tuple(map(str.encode, word))
     ranks = [rules.rank(*pair) for pair in pairwise(parts)]
     merges = []

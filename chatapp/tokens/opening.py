@@ -5,7 +5,8 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
 from chatapp.errors import ChatappError
-from chatapp.inputs import parse_json, read_text
+from chatapp.folders import cached_repository_name
+from chatapp.inputs import opened, parse_json, read_text
 from chatapp.tokens.ranks import RANK_LINE, ranks_from_json, read_rank_file
 from chatapp.tokens.sidecars import read_sidecars
 from chatapp.tokens.tokenizer import Token, Tokenizer
@@ -57,11 +58,8 @@ def _file_in(folder: Path) -> Path:
 
 
 def _open_file(path: Path) -> Tokenizer:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(4096)
-    except OSError as error:
-        raise ChatappError(f"Cannot read {path}: {error.strerror}.") from None
+    with opened(path) as file:
+        raw = file.read(4096)
     if raw.startswith(b"GGUF") or path.suffix.lower() == ".gguf":
         from chatapp.llamacpp.model import Model
         from chatapp.tokens.gguf_tokenizer import GgufTokenizer
@@ -99,6 +97,4 @@ def _open_tiktoken(path: Path, text: str) -> Tokenizer:
 def _name(path: Path) -> str:
     """With its folder, since so many files are called `tokenizer.json`."""
     folder = path.absolute().parent
-    if folder.parent.name == "snapshots":  # The Hugging Face cache: models--user--repo/snapshots/revision.
-        return folder.parent.parent.name.rpartition("--")[2]
-    return f"{folder.name}/{path.name}" if path.stem == "tokenizer" else path.name
+    return cached_repository_name(folder) or (f"{folder.name}/{path.name}" if path.stem == "tokenizer" else path.name)

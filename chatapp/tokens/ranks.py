@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from chatapp.errors import ChatappError
+from chatapp.limits import LARGEST_TOKEN_ID
 from chatapp.tokens.presplit import GPT2, LLAMA3, O200K
-from chatapp.tokens.tokenizer import LARGEST_ID
 
 RANK_LINE = re.compile(r"[ \t]*([A-Za-z0-9+/]+={0,2})[ \t]+([0-9]{1,9})[ \t]*")
 
@@ -77,8 +77,8 @@ def ranks_from_json(saved: dict[str, Any], name: str) -> Ranks:
     except ValueError:
         raise ChatappError(f"{name} has a piece that is not base64.") from None
     ids = [*ranks.values(), *controls.values()]
-    if not all(type(each) is int and 0 <= each <= LARGEST_ID for each in ids) or len(set(ids)) < len(ids):
-        raise ChatappError(f"{name} must give each token an id of its own, from 0 to {LARGEST_ID:,}.")
+    if not all(type(each) is int and 0 <= each <= LARGEST_TOKEN_ID for each in ids) or len(set(ids)) < len(ids):
+        raise ChatappError(f"{name} must give each token an id of its own, from 0 to {LARGEST_TOKEN_ID:,}.")
     if b"" in ranks or "" in controls or not all(bytes([byte]) in ranks for byte in range(256)):
         raise ChatappError(f"{name} must have a token for each of the 256 bytes, and no empty one.")
     return Ranks(pattern, ranks, controls)

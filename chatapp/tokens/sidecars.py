@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from chatapp.errors import ChatappError
-from chatapp.inputs import read_json, read_text
+from chatapp.inputs import read_object, read_text
 from chatapp.tokens.tokenizer import Tokenizer
 
 # Each role, and its key in `tokenizer_config.json`.
@@ -20,7 +19,7 @@ _ENDS = (
 def read_sidecars(tokenizer: Tokenizer, path: Path) -> None:
     """`tokenizer_config.json`, `chat_template.jinja` and `generation_config.json`, with the file's own prefix."""
     prefix = path.name.rpartition("tokenizer.")[0]
-    config = _settings(path.with_name(f"{prefix}tokenizer_config.json"))
+    config = read_object(path.with_name(f"{prefix}tokenizer_config.json"), optional=True)
     name_roles(tokenizer, config)
     if isinstance(config.get("add_bos_token"), bool):
         tokenizer.adds_bos = tokenizer.adds_bos or config["add_bos_token"]
@@ -30,7 +29,7 @@ def read_sidecars(tokenizer: Tokenizer, path: Path) -> None:
         named = (each for each in template if isinstance(each, dict) and each.get("name") == "default")
         template = next(named, {}).get("template")
     tokenizer.chat_template = template if isinstance(template, str) else None
-    ends = _settings(path.with_name(f"{prefix}generation_config.json")).get("eos_token_id")
+    ends = read_object(path.with_name(f"{prefix}generation_config.json"), optional=True).get("eos_token_id")
     listed = ends if isinstance(ends, list) else [ends]
     tokenizer.end_ids |= {each for each in listed if isinstance(each, int) and 0 <= each < tokenizer.size}
 
@@ -47,10 +46,3 @@ def usual_end_ids(tokenizer: Tokenizer) -> frozenset[int]:
     passed_over = "<|end|>" if tokenizer.control_id("<|return|>") is not None else None
     found = (tokenizer.control_id(spelling) for spelling in _ENDS.split() if spelling != passed_over)
     return frozenset(token_id for token_id in found if token_id is not None)
-
-
-def _settings(path: Path) -> dict[str, Any]:
-    settings = read_json(path) if path.is_file() else {}
-    if not isinstance(settings, dict):
-        raise ChatappError(f"{path} must hold a JSON object.")
-    return settings

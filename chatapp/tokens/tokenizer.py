@@ -21,9 +21,6 @@ if TYPE_CHECKING:
 Token = str | int
 """A token named by its spelling or its id."""
 
-# Far above any real vocabulary. It keeps a file from asking for a table of billions.
-LARGEST_ID = 4_000_000
-
 # A noncharacter, which no vocabulary merges with what follows. Put first, it takes the space that SentencePiece adds.
 _LEAD_IN = "\U0010ffff"
 _ASCII_SPACE = " \t\n\v\f\r"

@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatapp.chat.prefixes import common_length
 from chatapp.chat.prompt_record import shortened, whole_prompt
 from chatapp.chat.reply import GivenPrompt, Reply
 from chatapp.chat.tree import Chat, Message
+from chatapp.prefixes import common_length
 
 # A marker may be a control token or the same characters typed.
 PARTS = st.lists(

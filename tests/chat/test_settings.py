@@ -28,3 +28,8 @@ def test_a_value_is_refused_or_survives_being_saved(name, value):
         assert "\n" not in str(error)
     else:
         assert parse_settings(json.loads(json.dumps(parsed))) == parsed
+
+
+def test_a_variable_that_json_cannot_hold_stays_text():
+    parsed = parse_settings({"var": ["a=Infinity", "b=NaN", "c=1e999", "d=1.5"]})
+    assert parsed["var"] == {"a": "Infinity", "b": "NaN", "c": "1e999", "d": 1.5}

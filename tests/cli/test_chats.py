@@ -101,3 +101,10 @@ def test_a_damaged_store_is_one_sentence():
 def test_help_has_an_example(name):
     command = chats_command.commands[name]
     assert f"chatapp chats {name}" in command.get_help(click.Context(command))
+
+
+def test_a_blank_title_is_refused_since_continue_would_pass_the_chat_over():
+    chat = Chat(title="Kept")
+    Store().save(chat)
+    assert "cannot be empty" in refusal("chats", "rename", chat.id, " ")
+    assert Store().load(chat.id).title == "Kept"

@@ -4,7 +4,9 @@ import subprocess
 
 import pytest
 
+from chatapp.store.chats import Store
 from tests.support.command import CHATAPP, chatapp, chatapp_json, refusal
+from tests.support.sessions import write_config
 
 HI = "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
 
@@ -38,6 +40,16 @@ def test_files_as_windows_saves_them(prompt, tmp_path):
         (tmp_path / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
     arguments = [argument for name in files for argument in (f"--{name}", tmp_path / name)]
     assert chatapp(*prompt, *arguments, "--var", "n=2", "More").stdout == "user: Hi\nuser: More\nheight 3"
+
+
+def test_it_shows_what_ask_sends(model, tmp_path):
+    """The file's system text beats config.toml's, and a blank line is no message."""
+    write_config('system = "From the config."\nthreads = 1')
+    (tmp_path / "m.json").write_text('[{"role": "system", "content": "Own."}, {"role": "user", "content": "Hi"}]')
+    arguments = ("-m", model, "--messages", tmp_path / "m.json")
+    chat = Store().load(chatapp_json("ask", *arguments, "--save", stdin="\n")["chat"])
+    sent = chat.branch()[-1].reply.prompt.text
+    assert chatapp("prompt", *arguments, stdin="\n").stdout == sent == f"<|im_start|>system\nOwn.<|im_end|>\n{HI}"
 
 
 def test_a_failed_line_does_not_stop_a_batch(prompt):

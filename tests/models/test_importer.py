@@ -12,8 +12,8 @@ from chatapp.errors import ChatappError
 from chatapp.llamacpp.context import Context, StopFlag
 from chatapp.llamacpp.model import Model
 from chatapp.models.importer import import_safetensors
-from chatapp.models.vocabulary import _LLAMA3_SPLIT
 from chatapp.tokens import open_tokenizer
+from chatapp.tokens.presplit import LLAMA3
 from tests.models.tiny import (
     BYTE_LEVEL,
     CONFIG,
@@ -124,7 +124,7 @@ def test_tokens_template_and_sampling_are_carried_over(tiny):
 
 
 def test_a_llama_3_tokenizer_keeps_its_split_and_its_bos(tmp_path):
-    split = {"type": "Split", "pattern": {"Regex": _LLAMA3_SPLIT}, "behavior": "Isolated", "invert": False}
+    split = {"type": "Split", "pattern": {"Regex": LLAMA3}, "behavior": "Isolated", "invert": False}
     adds_bos = {"type": "TemplateProcessing", "single": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}]}
     tokenizer = {
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, BYTE_LEVEL | {"use_regex": False}]},

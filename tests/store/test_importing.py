@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from chatapp import limits
 from chatapp.chat.reply import Token
 from chatapp.errors import ChatappError
-from chatapp.store import importing
 from chatapp.store.chats import Store, StoreError
 from chatapp.store.export import export_chat
 from chatapp.store.importing import read_chats
@@ -147,7 +146,7 @@ def test_a_broken_export_names_its_file_and_key(read, path, value, cause):
         ('[{"role": "user"}]', 'message 1: "content"'),
         (json.dumps([HELLO, 7]), "chat 2"),
         pytest.param("[" * 100_000, "nested deeper", id="deep"),
-        pytest.param(json.dumps([[{}] * (importing.MOST_MESSAGES + 1)]), "100,000 messages", id="many"),
+        pytest.param(json.dumps([[{}] * (limits.IMPORT_MESSAGES + 1)]), "100,000 messages", id="many"),
     ],
 )
 def test_another_broken_file_names_its_place(read, source, cause):
@@ -170,7 +169,7 @@ def test_a_file_past_a_limit_is_refused_within_a_cap_on_memory_and_time(tmp_path
         if cause == "256 MB":
             file.truncate(4000 * limits.MB)
         else:
-            file.write(b"[" + b"[]," * (importing.MOST_VALUES // 2) + b"[]]")
+            file.write(b"[" + b"[]," * (limits.IMPORT_VALUES // 2) + b"[]]")
     capped = ["sh", "-c", 'ulimit -v 600000 && ulimit -t 10 && exec "$@"', "sh"]
     command = [*capped, sys.executable, "-m", "chatapp", "chats", "import", path]
     result = subprocess.run(command, capture_output=True, text=True)
