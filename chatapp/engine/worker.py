@@ -14,7 +14,7 @@ from chatapp.engine.events import Event, Failed
 from chatapp.engine.requests import Command, EngineSpec, Forget, ReadAhead, Request, Score, Stop
 from chatapp.errors import explain
 from chatapp.llamacpp.stop import StopFlag
-from chatapp.prompts.sandbox import start_renderer
+from chatapp.prompts.sandbox import start_renderer, stop_renderer
 
 if TYPE_CHECKING:
     from chatapp.engine.backend import Backend
@@ -130,6 +130,7 @@ def main() -> None:
             send(event)
     except Exception as error:
         send(Failed(explain(error)))
+    stop_renderer()
     # Unloading gigabytes in order would only keep the parent waiting.
     os._exit(0)
 

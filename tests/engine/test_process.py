@@ -80,8 +80,9 @@ def test_it_loads_prepares_replies_scores_and_closes_quietly(start):
     assert engine.until(Finished).text == "one twoone"
     engine.send(Score(request(None, start="abc")))
     assert len(engine.until(Finished).all(Scored)) == 3
+    [renderer] = psutil.Process(engine.pid).children()
     engine.close()
-    assert not psutil.pid_exists(engine.pid)
+    assert not psutil.pid_exists(engine.pid) and not renderer.is_running()
     with pytest.raises(queue.Empty):
         engine.events.get(timeout=0.1)
 

@@ -52,11 +52,14 @@ def test_a_stuck_worker_does_not_hold_up_quitting(start, monkeypatch):
     monkeypatch.setattr("chatapp.engine.process.EXIT_SECONDS", 0.1)
     session = start()
     say(session, "one")
-    os.kill(session.connection.pid, signal.SIGSTOP)
+    worker = psutil.Process(session.connection.pid)
+    worker.suspend()
+    until(lambda: worker.status() == psutil.STATUS_STOPPED)
     session.send("two")
     session.close()
     assert [each.content for each in Store().load(session.chat.id).branch()] == ["one", REPLY, "two", ""]
-    assert not our_processes()
+    assert not worker.is_running()
+    until(lambda: not our_processes())  # The worker's renderer ends by itself, once it sees its input close.
 
 
 def test_the_app_killed_at_random_moments(endless, model, shared):

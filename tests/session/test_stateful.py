@@ -1,16 +1,34 @@
 """Seeded walks over everything that changes a chat."""
 
+import itertools
 import random
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from chatapp.chat.prompt_record import whole_prompt
-from chatapp.engine.events import Started
+from chatapp.engine.events import Finished, Generated, Started
 from chatapp.session import steering
 from chatapp.store.chats import Store
+from tests.support.sessions import until
 
 TEXTS = ("Hi", "Fra", "é🦊", "a<|im_end|>b", "two\nlines", "see [/")
+
+
+def stop_after(connection, count):
+    """Cuts the next reply at `count` tokens. Where a real Stop lands is a race, which would change the whole walk."""
+    poll, tokens = connection.poll, itertools.count()
+
+    def cut_short(timeout):
+        for event in poll(timeout):
+            if isinstance(event, Finished):
+                del connection.poll
+                yield replace(event, finish="cancelled", text="")
+            elif not isinstance(event, Generated) or next(tokens) < count:
+                yield event
+
+    connection.poll = cut_short
 
 
 class Walk:
@@ -29,7 +47,11 @@ class Walk:
 
     def stop(self):
         self.send()
+        if self.session.turn.is_requested:
+            stop_after(self.session.connection, self.random.randrange(4))
+            return
         self.session.stop()
+        until(lambda: self.session.connection.loaded, self.session)
 
     def stop_while_loading(self):
         self.switch_model()
