@@ -9,6 +9,9 @@ from chatapp.tokens import label
 from chatapp.views.figures import fitted, percent, probability, share_row
 from chatapp.views.palette import Palette
 
+# `unicodedata` names no control character.
+_CONTROL_NAMES = {"\n": "line feed", "\r": "carriage return", "\t": "tab", "\x1b": "escape"}
+
 
 def is_partial(piece: bytes) -> bool:
     """Whether the piece begins or ends inside a character."""
@@ -23,7 +26,7 @@ def fact_lines(token: Token, palette: Palette) -> list[Text]:
     characters = dict.fromkeys(token.piece.decode(errors="ignore"))
     # Letters' names would crowd out the ones that tell something.
     telling = [character for character in characters if not (character.isascii() and character.isalnum())]
-    names = [unicodedata.name(character, f"U+{ord(character):04X}") for character in telling or characters]
+    names = [unicodedata.name(each, _CONTROL_NAMES.get(each, f"U+{ord(each):04X}")) for each in telling or characters]
     if is_partial(token.piece):
         names.insert(0, "part of a character")
     return [
