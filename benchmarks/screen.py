@@ -3,7 +3,6 @@
 python -m benchmarks.screen -m MODEL.gguf [--threads 2]
 """
 
-import argparse
 import asyncio
 import os
 import tempfile
@@ -11,6 +10,7 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
+from benchmarks.arguments import parser_for
 from benchmarks.contestants import Screen, Setup
 from benchmarks.script import CODE, Step, prose
 from benchmarks.sitting import ask_json, spread
@@ -170,7 +170,7 @@ async def drawing(tokenizer):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("-m", "--model", required=True)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--only", default="launch,keys,streaming,drawing")

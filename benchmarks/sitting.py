@@ -3,7 +3,6 @@
 python -m benchmarks.sitting -m MODEL.gguf --server PATH/TO/llama-server [--rounds 3] [--only screen,server]
 """
 
-import argparse
 import json
 import shutil
 import statistics
@@ -13,6 +12,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.arguments import parser_for
 from benchmarks.contestants import Ask, Binding, LlamaServer, Repl, Screen, Setup
 from benchmarks.script import Step, prose, sitting
 from benchmarks.terminal import CHATAPP, own_folders
@@ -91,7 +91,7 @@ def report(results):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("-m", "--model", required=True)
     parser.add_argument("--server", required=True, help="llama-server, built with native flags")
     parser.add_argument("--threads", type=int, default=2)

@@ -110,3 +110,8 @@ def _too_deep(name: str | Path) -> ChatappError:
 def key_name(key: str) -> str:
     """A key as people type it, in its one spelling: `Top-K` is `top_k`."""
     return key.strip().lower().replace("-", "_")
+
+
+def typed_path(text: str) -> Path:
+    """Dropping a file on a terminal types its path in quotes."""
+    return user_path(text.strip().strip("'\""))

@@ -15,7 +15,7 @@ from chatapp.ui.app import ChatApp
 
 TURNS = (
     ("What is the capital of France?", "The capital of Fran"),
-    ("How do I reverse the words of a sentence in Python? Explain briefly.", "Split, reverse, join:\n\n```pyt"),
+    ("Show how to count the words of a sentence in Python, and explain it.", "Use `split`:\n\n```pyt"),
 )
 
 
@@ -29,7 +29,7 @@ async def picture(session):
         await pilot.press("shift+tab", "i")
         tokens = session.last().reply.tokens
         least_sure = min(range(len(tokens) * 2 // 3), key=lambda index: tokens[index].logprob)
-        await pilot.press(*["right"] * least_sure, "enter")
+        await pilot.press(*["right"] * (len(session.last().reply.typed) + least_sure), "enter")
         await pilot.pause(0.5)
         return app.export_screenshot()
 

@@ -16,6 +16,7 @@ from chatapp.prompts import split_thinking
 from chatapp.safetext import one_line
 from chatapp.session import steering
 from chatapp.session.commands import Show
+from chatapp.session.exporting import export_to
 from chatapp.session.manager import Session
 from chatapp.tokens import label
 from chatapp.views.figures import fitted, percent, probability, share_row
@@ -58,6 +59,8 @@ def show(session: Session, request: Show, lines: Lines) -> None:
         case "models":
             models = [(one_line(model.name), model.source) for model in list_models()]
             print_lines(term_lines(models, PALETTE) if models else [Text("There are no models yet.")])
+        case "export":
+            notice(export_to(session.chat, request.argument))
         case "delete":
             _delete(session, session.chat, lines)
         case _:

@@ -20,6 +20,7 @@ SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 32)
 _ROUNDS = 3
 # A slow model gets fewer rounds.
 _PATIENCE_SECONDS = 1.5
+_TOO_QUICK_TO_TELL = 0.01
 
 
 def batch_costs(context: Context, key: str) -> list[float]:
@@ -27,7 +28,10 @@ def batch_costs(context: Context, key: str) -> list[float]:
     path = cache_folder() / "costs" / f"{key}.json"
     sizes = [size for size in SIZES if size <= context.batch_tokens]
     with suppress(ChatappError, TypeError, ValueError):
-        return _every_size(sizes, read_json(path))
+        kept = _every_size(sizes, read_json(path))
+        # A table that was measured while other work had the cores would mislead for ever.
+        if kept[0] < _TOO_QUICK_TO_TELL or kept[0] < 2 * _timed(context, 1):
+            return kept
     seconds = _measure(context, sizes)
     with suppress(OSError), written_whole(path) as partial:
         partial.write_text(json.dumps(seconds))
@@ -40,15 +44,16 @@ def _every_size(sizes: list[int], seconds: list[float]) -> list[float]:
     return list(np.interp(range(1, sizes[-1] + 1), sizes, seconds).tolist())
 
 
-def _measure(context: Context, sizes: list[int]) -> list[float]:
-    def timed(size: int) -> float:
-        began = time.perf_counter()
-        context.evaluate([0] * size, 0, size)
-        context.rewind(0)
-        return time.perf_counter() - began
+def _timed(context: Context, size: int) -> float:
+    began = time.perf_counter()
+    context.evaluate([0] * size, 0, size)
+    context.rewind(0)
+    return time.perf_counter() - began
 
-    timed(1)
+
+def _measure(context: Context, sizes: list[int]) -> list[float]:
+    _timed(context, 1)
     rounds: list[list[float]] = []
     while len(rounds) < _ROUNDS and sum(map(sum, rounds)) < _PATIENCE_SECONDS:
-        rounds.append([timed(size) for size in sizes])
+        rounds.append([_timed(context, size) for size in sizes])
     return [min(column) for column in zip(*rounds, strict=True)]

@@ -46,6 +46,12 @@ def forget_chat(chat_id: str) -> None:
     shutil.rmtree(_folder(chat_id), ignore_errors=True)
 
 
+def revive_chat(chat_id: str) -> None:
+    """A deleted chat has been imported again, and may have snapshots again."""
+    with suppress(OSError):
+        _tombstone(chat_id).unlink()
+
+
 def weights_key(path: Path, *settings: object) -> str:
     """Tells one model file, with these settings, from any other, without reading all of it."""
     status = path.stat()

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Literal
 
 import pygtrie
@@ -15,15 +14,26 @@ from chatapp import limits
 from chatapp.chat.settings import FORMATS, SPECS, STRATEGIES, parse_settings, setting_name
 from chatapp.chat.tree import RAW, Chat
 from chatapp.errors import ChatappError, UsageError
-from chatapp.inputs import parse_json, read_regular_file, user_path
+from chatapp.inputs import parse_json, read_regular_file, typed_path
 from chatapp.models.catalog import list_models
 from chatapp.safetext import fenced
 from chatapp.session import steering
-from chatapp.session.exporting import export_to
 from chatapp.session.manager import Session
 
 View = Literal[
-    "help", "settings", "tokens", "healing", "prompt", "edit", "chats", "models", "theme", "workbench", "delete", "exit"
+    "help",
+    "settings",
+    "tokens",
+    "healing",
+    "prompt",
+    "edit",
+    "chats",
+    "models",
+    "theme",
+    "workbench",
+    "delete",
+    "export",
+    "exit",
 ]
 # A name alone, so that `/usr/bin/env fails` is a message.
 _COMMAND = re.compile(r"/([A-Za-z]+)(?:\s(.*))?", re.DOTALL)
@@ -210,23 +220,18 @@ def _raw(session: Session, text: str) -> str:
     if session.chat.raw and not text:
         return _new(session, "")
     session.open(Chat(raw=True, draft=text))
-    return "Raw mode: the text is completed as it stands, with no template. /new goes back to chat."
+    return "Raw mode: the text is completed as it stands, with no template. A new chat leaves it."
 
 
 def _read(session: Session, argument: str) -> str:
     if not argument.strip():
         raise UsageError("Write /read FILE.")
-    path = _path(argument)
+    path = typed_path(argument)
     text = read_regular_file(path, limits.MESSAGE_CHARACTERS).replace("\r\n", "\n")
     block = text if session.chat.raw else f"{path.name}:\n{fenced(text.rstrip(chr(10)), path.suffix[1:])}\n\n"
     limits.check_message(session.draft + block)
     session.draft += block
     return f"{path.name} is in the draft: add your question and send it."
-
-
-def _path(argument: str) -> Path:
-    """Dropping a file on a terminal types its path in quotes."""
-    return user_path(argument.strip().strip("'\""))
 
 
 def _model(session: Session, name: str) -> Outcome:
@@ -244,10 +249,6 @@ def _new(session: Session, _: str) -> str:
 def _rename(session: Session, title: str) -> str:
     session.rename(session.chat.id, title)
     return f"Renamed to {session.chat.title}."
-
-
-def _export(session: Session, argument: str) -> str:
-    return f"Exported to {export_to(session.chat, _path(argument) if argument.strip() else None)}."
 
 
 def _show(view: View) -> Handler:
@@ -291,7 +292,9 @@ _TABLE = (
     SlashCommand("chats", "[QUERY]", "List, search and open saved chats", _show("chats")),
     SlashCommand("rename", "TITLE", "Rename this chat", _rename),
     SlashCommand("delete", "", "Delete this chat", _show("delete")),
-    SlashCommand("export", "[FILE]", "Write this chat as .md, .json or .html", _export, _fixed("md", "json", "html")),
+    SlashCommand(
+        "export", "[FILE]", "Write this chat as .md, .json or .html", _show("export"), _fixed("md", "json", "html")
+    ),
     SlashCommand("help", "", "Show the keys and commands", _show("help")),
     SlashCommand("exit", "", "Quit", _show("exit")),
     SlashCommand("clear", "", "The same as /new", _new),

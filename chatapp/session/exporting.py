@@ -6,17 +6,19 @@ from typing import Literal
 
 from chatapp.chat.tree import Chat
 from chatapp.errors import ChatappError, UsageError
+from chatapp.inputs import typed_path
 
 _KINDS: dict[str, Literal["md", "json", "html"]] = {"md": "md", "json": "json", "html": "html"}
 
 
-def export_to(chat: Chat, path: Path | None) -> Path:
-    """With no path, or only a kind such as `html`, the file is named after the chat. Nothing is overwritten."""
+def export_to(chat: Chat, name: str) -> str:
+    """Says where it went. With no name, or only `html` or its like, the file is named after the chat."""
     from chatapp.store.export import export_chat
 
-    if path is None or str(path).lower() in _KINDS:
-        name = re.sub(r"\W+", "-", chat.title.lower()).strip("-")[:50] or "chat"
-        path = Path(f"{name}.{str(path or 'md').lower()}")
+    path = typed_path(name or "md")
+    if str(path).lower() in _KINDS:
+        stem = re.sub(r"\W+", "-", chat.title.lower()).strip("-")[:50] or "chat"
+        path = Path(f"{stem}.{str(path).lower()}")
     if path.suffix[1:].lower() not in _KINDS:
         raise UsageError("The file's name must end in .md, .json or .html.")
     text = export_chat(chat, _KINDS[path.suffix[1:].lower()])
@@ -31,4 +33,4 @@ def export_to(chat: Chat, path: Path | None) -> Path:
     except OSError as error:
         path.unlink()
         raise ChatappError(f"Cannot write {path}: {error.strerror}.") from None
-    return path.absolute()
+    return f"Exported to {path.absolute()}."

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from chatapp import folders
 from chatapp.chat.tree import Chat, Message, checked_title
-from chatapp.engine.snapshots import forget_chat
+from chatapp.engine.snapshots import forget_chat, revive_chat
 from chatapp.store import index, listing, parts
 from chatapp.store.database import Database
 from chatapp.store.errors import ChatDeletedError, StoreError
@@ -53,6 +53,8 @@ class Store:
                     chat.id = Chat().id
                 written[chat] = _write_chat(db, chat, chat.messages.values(), {})
         self._seen.update(written)
+        for chat in chats:
+            revive_chat(chat.id)
 
     def load(self, chat_id: str) -> Chat:
         with self._database.reading() as db:

@@ -11,6 +11,7 @@ from chatapp.chat.tree import Chat
 from chatapp.errors import ChatappError, explain
 from chatapp.session import steering
 from chatapp.session.commands import Show, SlashCommand, as_message, is_command, run_command
+from chatapp.session.exporting import export_to
 from chatapp.session.turn import Turn
 from chatapp.store.chats import ChatSummary
 from chatapp.ui import menus
@@ -205,9 +206,6 @@ class ChatScreen(SteeringActions):
         self.composer.draft.remember(text)
 
     def _run_command(self, text: str) -> None:
-        if text.lower().split()[0] == "/export":
-            self._export(text)
-            return
         turn = self.session.turn
         outcome = run_command(self.session, text)
         if isinstance(outcome, Show):
@@ -217,15 +215,14 @@ class ChatScreen(SteeringActions):
         if self.session.turn not in (turn, None):
             self._watch_reply()
 
-    def _export(self, command: str) -> None:
+    def _export(self, name: str) -> None:
         """A long chat takes seconds, so a thread writes a copy of it. Quitting waits for that thread."""
-        session = copy(self.session)
-        session.chat = copy(session.chat)
-        session.chat.messages = dict(session.chat.messages)
+        chat = copy(self.session.chat)
+        chat.messages = dict(chat.messages)
 
         async def export() -> None:
             try:
-                self.notice.say(str(await asyncio.to_thread(run_command, session, command)))
+                self.notice.say(await asyncio.to_thread(export_to, chat, name))
             except (ChatappError, OSError) as error:
                 self.notice.say(explain(error), is_error=True)
 
@@ -258,6 +255,8 @@ class ChatScreen(SteeringActions):
                 push(Workbench(session, self._bench, request.argument))
             case "delete":
                 push(menus.deletion(session, session.chat.id, session.chat.title, self.acting, self.sync))
+            case "export":
+                self._export(request.argument)
             case "exit":
                 self.app.exit()
 

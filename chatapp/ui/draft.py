@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from chatapp.chat.prefixes import common_length
 from chatapp.errors import ChatappError
+from chatapp.prefixes import common_length
 from chatapp.session.commands import completions
 from chatapp.session.manager import Session
 from chatapp.ui.canvas import key

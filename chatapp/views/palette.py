@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rich.style import Style
 
 # Where one probability colour gives way to the next.
-_BANDS = (0.1, 0.4, 0.75)
+_BANDS = (0.1, 0.4, 0.8)
 
 
 @dataclass(frozen=True)

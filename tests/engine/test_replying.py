@@ -129,3 +129,10 @@ def test_batch_costs_are_measured_once_and_again_if_damaged(scripted, damage):
     (cache_folder() / "costs/key.json").write_text(damage)
     costs = batch_costs(context, "key")
     assert costs and all(cost > 0 for cost in costs)
+
+
+def test_batch_costs_from_a_busy_moment_are_measured_again(scripted, monkeypatch):
+    context = local(scripted([]), context=16).cache.context
+    for seconds, expected in [(0.5, 0.5), (0.3, 0.5), (0.9, 0.5), (0.02, 0.02)]:
+        monkeypatch.setattr("chatapp.engine.costs._timed", lambda *_, seconds=seconds: seconds)
+        assert batch_costs(context, "key")[0] == expected

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from chatapp.chat.settings import SPECS
 from chatapp.errors import ChatappError
 from chatapp.session.commands import COMMANDS, Show, as_message, completions, is_command, run_command
+from chatapp.session.exporting import export_to
 from chatapp.store.chats import Store
 from tests.support.sessions import REPLY, finish, say, write_config
 
@@ -81,7 +82,6 @@ def test_settings(start, lines, name, value):
         ("/branch", "one branch"),
         ("/read ~nobody-at-all/x", "Cannot read"),
         ("/read a\0b", "No file can be named"),
-        ("/export chat.pdf", "must end in"),
     ],
     ids=lambda text: ascii(text[:24]),
 )
@@ -108,10 +108,12 @@ def test_export_never_overwrites(start, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     session = start()
     say(session, "see [/ ../x")
-    run_command(session, "/export json")
+    with pytest.raises(ChatappError, match="must end in"):
+        export_to(session.chat, "chat.pdf")
+    export_to(session.chat, "json")
     assert [each["content"] for each in json.loads((tmp_path / "see-x.json").read_text())["messages"]][1] == REPLY
     with pytest.raises(ChatappError, match="exists already"):
-        run_command(session, "/export see-x.json")
+        export_to(session.chat, "see-x.json")
 
 
 # With no slash, a path stays in the test's folder and a model's name is never a repository.

@@ -13,7 +13,7 @@ import pytest
 from chatapp.chat.tree import Chat
 from chatapp.folders import data_folder
 from chatapp.session import conversation
-from chatapp.session.commands import run_command
+from chatapp.session.exporting import export_to
 from chatapp.store.chats import Store
 from tests.support.command import CHATAPP, chatapp_json
 from tests.support.sessions import ENDLESS_CONTEXT, REPLY, finish, our_processes, say, texts, until
@@ -108,7 +108,7 @@ def test_a_full_disk_is_reported_and_nothing_is_lost_once_there_is_room(start, t
     say(session, "two " * 1500)
     say(session, "three " * 100)
     assert "disk is full" in session.saver.problem
-    run_command(session, f"/export {tmp_path}/kept.md")
+    export_to(session.chat, f"{tmp_path}/kept.md")
     assert "three three" in (tmp_path / "kept.md").read_text()
     chat = session.chat
     session.open(Chat())
@@ -131,7 +131,7 @@ def test_a_store_that_cannot_be_used_leaves_the_chat_working_and_exportable(star
     assert session.saver.unsent_chat() is None
     assert say(session, "one").content == REPLY
     assert cause in session.saver.problem
-    run_command(session, f"/export {tmp_path}/kept.md")
+    export_to(session.chat, f"{tmp_path}/kept.md")
     assert REPLY in (tmp_path / "kept.md").read_text()
     session.close()
     assert path.read_bytes() == b"not a database" * 500

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from chatapp import folders
 from chatapp.chat.reply import GivenPrompt, Healing, Reply, Token
 from chatapp.chat.tree import Chat, Message
+from chatapp.folders import cache_folder
 from chatapp.store.chats import ChatDeletedError, Store, StoreError
 from chatapp.store.packing import PackedTokens, frames
 from tests.store.samples import contents, every_field, saved, talk, tokens
@@ -192,3 +193,13 @@ def test_a_draft_can_be_discarded_and_typed_again_but_a_message_is_never_discard
     other.save(theirs, [theirs.add(Message("user", theirs.draft))])
     store.discard_if_empty(chat.id)
     assert store.sent_texts() == ["a"]
+
+
+def test_a_deleted_chat_that_is_imported_again_may_have_snapshots():
+    store, chat = Store(), Chat(title="back")
+    chat.add(Message("user", "text"))
+    store.add([chat])
+    store.delete(chat.id)
+    assert list(cache_folder().glob("kv/*.deleted"))
+    store.add([chat])
+    assert not list(cache_folder().glob("kv/*.deleted"))

@@ -1,3 +1,0 @@
-from chatapp.prefixes import common_length
-
-__all__ = ["common_length"]
