@@ -38,7 +38,9 @@ def main():
     model = locate_model(sys.argv[1] if sys.argv[1:] else None)
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(XDG_CONFIG_HOME=folder, XDG_DATA_HOME=folder)
-        with closing(Session(Launch(ModelChoice(str(model)), {"temperature": 0.0, "max_tokens": 160}))) as session:
+        with closing(
+            Session(Launch(ModelChoice(str(model)), {"temperature": 0.0, "max_tokens": 120, "stop": ["\n\nUse"]}))
+        ) as session:
             svg = asyncio.run(picture(session))
     # Rich links a web font, which a README may not load.
     Path(__file__).with_suffix(".svg").write_text(re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL), "utf-8")
