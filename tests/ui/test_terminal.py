@@ -37,7 +37,8 @@ class Tmux:
 
     def run(self, *arguments, program=CHATAPP):
         self.keys(f"clear; {shlex.join([*program, *map(str, arguments), '--threads=1'])}; echo status=$?", "Enter")
-        self.sees("context ")
+        # The echoed command line may say "context" too, and keys typed before the app starts reach it changed.
+        self.sees("context ", "enter send")
 
     def keys(self, *keys):
         self("send-keys", *keys)
