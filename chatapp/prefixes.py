@@ -2,12 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def common_length(first: Sequence[Item], second: Sequence[Item]) -> int:
+def common_length[Item](first: Sequence[Item], second: Sequence[Item]) -> int:
     """The length of the longest common prefix of two lists, or two strings. Slices compare at C speed."""
     lengths = range(1, min(len(first), len(second)) + 1)
     if first[: len(lengths)] == second[: len(lengths)]:

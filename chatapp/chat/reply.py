@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-Finish = Literal["end", "stop", "length", "context", "cancelled", "error"]
+type Finish = Literal["end", "stop", "length", "context", "cancelled", "error"]
 TOP_COUNT = 10
 
 
@@ -14,7 +14,7 @@ class Token(NamedTuple):
     id: int
     piece: bytes
     logprob: float | None = None
-    top: tuple["Token", ...] = ()
+    top: tuple[Token, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from chatapp.inputs import key_name, parse_json, user_path
 from chatapp.safetext import well_formed
 
 # A parser takes typed text or a JSON or TOML value, and gives a JSON value. Its ValueError says what it expects.
-Parser = Callable[[Any], Any]
+type Parser = Callable[[Any], Any]
 FORMATS = ("auto", "chatml", "llama3")
 STRATEGIES = ("weighted", "suffix", "off")
 _INT32 = 2**31 - 1

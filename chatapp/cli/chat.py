@@ -11,6 +11,7 @@ from chatapp.cli.output import notice
 from chatapp.cli.sessions import chosen_chat, engine_options, launch_from, saved_chat_options
 from chatapp.errors import UsageError
 from chatapp.session.manager import Session
+lazy from chatapp.ui.app import run_app
 
 
 @click.command("chat")
@@ -34,8 +35,6 @@ def chat_command(**given: Any) -> int:
         if chat := chosen_chat(session, given) or session.saver.unsent_chat():
             session.open(chat)
         session.reply_start = given["prefill"] or session.reply_start
-        from chatapp.ui.app import run_app
-
         status = run_app(session)
     if session.saver.problem:
         notice(session.saver.problem)

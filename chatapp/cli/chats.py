@@ -12,6 +12,8 @@ from chatapp.cli import options
 from chatapp.cli.output import notice, print_json, write
 from chatapp.safetext import one_line
 from chatapp.store.chats import ChatSummary, Store
+lazy from chatapp.store.export import export_chat, transcript
+lazy from chatapp.store.importing import read_chats
 
 chat_id_argument = click.argument("chat_id", metavar="ID")
 limit_option = click.option("--limit", type=click.IntRange(1, 2**31), metavar="N", help="Only the newest N chats.")
@@ -101,8 +103,6 @@ def show(chat_id: str, as_json: bool) -> None:
       chatapp chats show 3fa9
       chatapp chats show 3fa9 --json > messages.json
     """
-    from chatapp.store.export import transcript
-
     chat = _store().load(chat_id)
     if as_json:
         messages = [{"role": each.role, "content": each.content, **each.extra} for each in transcript(chat)]
@@ -129,8 +129,6 @@ def export(chat_id: str, kind: Literal["md", "json", "html"], as_json: bool) -> 
       chatapp chats export 3fa9 > chat.md
       chatapp chats export 3fa9 --as html > chat.html
     """
-    from chatapp.store.export import export_chat
-
     write(export_chat(_store().load(chat_id), "json" if as_json else kind))
 
 
@@ -147,8 +145,6 @@ def import_chats(file: Path, as_json: bool) -> None:
       chatapp chats import chat.json
       chatapp chats import messages.json --json
     """
-    from chatapp.store.importing import read_chats
-
     chats = read_chats(file)
     _store().add(chats)
     if as_json:

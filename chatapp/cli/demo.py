@@ -21,6 +21,7 @@ from chatapp.safetext import one_line, visible, well_formed
 from chatapp.session.manager import Session
 from chatapp.tokens import Tokenizer, explain_merges
 from chatapp.views.wording import counted
+lazy from chatapp.cli.repl_terminal import plain_prompt
 
 _WIDTH = 88
 _SYSTEM = "Answer in one word."
@@ -87,8 +88,6 @@ def _try(tour: Tour, step: Step, text: str) -> None:
 
 
 def _ask() -> str:
-    from chatapp.cli.repl_terminal import plain_prompt
-
     print(flush=True)
     try:
         return well_formed(plain_prompt("Enter goes on, or try your own text: "))

@@ -21,7 +21,7 @@ from chatapp.safetext import well_formed
 from chatapp.session.manager import Session
 from chatapp.session.turn import Turn
 
-Begin = Callable[[Session, Options], Turn]
+type Begin = Callable[[Session, Options], Turn]
 
 
 @click.command("ask")

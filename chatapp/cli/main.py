@@ -4,15 +4,12 @@ import importlib
 import io
 import os
 import sys
-from typing import TYPE_CHECKING
 
 import click
+lazy from click.shell_completion import CompletionItem
 
 from chatapp.cli.output import notice
 from chatapp.errors import UsageError, explain
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
 
 # Each is the function `<name>_command` in its module, imported only when it is called.
 MODULES = {
@@ -48,7 +45,7 @@ class LazyCommands(click.Group):
             args = ["chat", *args]
         return super().parse_args(ctx, args)
 
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         chat = self.get_command(ctx, "chat") if incomplete.startswith("-") else None
         items = super().shell_complete(ctx, incomplete)
         chat_items = chat.shell_complete(click.Context(chat), incomplete) if chat else []

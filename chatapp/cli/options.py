@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -11,8 +11,7 @@ from chatapp.chat.settings import SPECS, parse_settings
 from chatapp.errors import UsageError
 from chatapp.inputs import read_json, read_stream, user_path
 
-Options = dict[str, Any]
-Command = TypeVar("Command", bound=Callable[..., Any])
+type Options = dict[str, Any]
 
 PROMPT = ("system", "format", "template", "var")
 SAMPLING = (
@@ -53,7 +52,7 @@ batch = click.option(
 )
 
 
-def settings(*names: str) -> Callable[[Command], Command]:
+def settings[Command: Callable[..., Any]](*names: str) -> Callable[[Command], Command]:
     """An option for each named setting. `given_settings` parses them."""
 
     def add(command: Command) -> Command:

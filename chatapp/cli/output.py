@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+lazy from click import progressbar
+
 from chatapp.safetext import visible
 
 
@@ -42,8 +44,6 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
                 notice(what)
                 current, bar = what, None
             if bar is None and total and sys.stderr.isatty():
-                from click import progressbar
-
                 bar = stack.enter_context(progressbar(length=total, file=sys.stderr))
             if bar is not None:
                 bar.update(done - bar.pos)

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import click
+lazy from rich.cells import cell_len
 
 from chatapp.cli.output import progress_bar, wants_colour
 from chatapp.models.locate import locate_tokenizer
@@ -63,8 +64,6 @@ def _cells(text: str) -> int:
     text = click.unstyle(text) if "\x1b" in text else text
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
-
     return cell_len(text)
 
 

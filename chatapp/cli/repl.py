@@ -17,6 +17,7 @@ from chatapp.errors import ChatappError
 from chatapp.session.commands import Show, as_message, is_command, run_command
 from chatapp.session.manager import Session
 from chatapp.views.figures import summary
+lazy from chatapp.cli.repl_terminal import TerminalLines
 
 
 @click.command("repl")
@@ -63,8 +64,6 @@ def _converse(session: Session, lines: Lines) -> bool:
 
 
 def _terminal_lines(session: Session) -> Lines:
-    from chatapp.cli.repl_terminal import TerminalLines
-
     return TerminalLines(session)
 
 

@@ -72,7 +72,7 @@ class TerminalLines:
         session.draft = ""
         try:
             return whole_message(first, lambda: self._prompt.prompt("... "))
-        except (KeyboardInterrupt, EOFError):
+        except KeyboardInterrupt, EOFError:
             return ""
 
     def answer(self, question: str, suggestion: str = "") -> str | None:

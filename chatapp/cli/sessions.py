@@ -4,29 +4,31 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
 from chatapp.chat.tree import Chat
 from chatapp.cli import options
-from chatapp.cli.options import Command, Options
+from chatapp.cli.options import Options
 from chatapp.cli.output import progress_bar
 from chatapp.engine.events import Event, Loading
 from chatapp.errors import ChatappError, UsageError
 from chatapp.session import probing
 from chatapp.session.connection import ModelChoice
 from chatapp.session.manager import Launch, Session
+lazy from chatapp.engine.http import checked_url
 
 _INTERRUPT_POLL_SECONDS = 0.05
 
 
-def engine_options(command: Command) -> Command:
+def engine_options[Command: Callable[..., Any]](command: Command) -> Command:
     for option in (options.settings(*options.ENGINE), options.server, options.preset, options.tokenizer, options.model):
         command = option(command)
     return command
 
 
-def saved_chat_options(command: Command) -> Command:
+def saved_chat_options[Command: Callable[..., Any]](command: Command) -> Command:
     command = click.option("--chat", metavar="ID", help="Go on with this saved chat.")(command)
     return click.option("--continue", "last_chat", is_flag=True, help="Go on with the last chat.")(command)
 
@@ -37,8 +39,6 @@ def launch_from(given: Options, *, is_interactive: bool) -> Launch:
     if given["tokenizer"] is not None and given["server"] is None:
         raise UsageError("A local model uses its own tokenizer, so -t goes with --server here.")
     if given["server"] is not None:
-        from chatapp.engine.http import checked_url
-
         checked_url(given["server"])
     settings = options.given_settings(given)
     if "template" in settings:

@@ -15,7 +15,7 @@ from chatapp.safetext import one_line, well_formed
 from chatapp.tokens import Tokenizer, Word, differences, explain_merges
 from chatapp.views.wording import counted
 
-Tokenization = tuple[Tokenizer, list[int]]
+type Tokenization = tuple[Tokenizer, list[int]]
 
 
 @click.command("tokenize")

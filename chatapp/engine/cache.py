@@ -65,7 +65,7 @@ class Cache:
         self.ids += ids
         try:
             return self.context.evaluate(ids, position, rows)
-        except (StoppedError, ChatappError):
+        except StoppedError, ChatappError:
             # Any part of the batch may have gone into the state.
             self.rewind(position)
             raise

@@ -100,4 +100,4 @@ class Finished:
     error: str | None = None
 
 
-Event = Loading | Loaded | Failed | Prepared | Started | Reading | Healed | Generated | Scored | Finished
+type Event = Loading | Loaded | Failed | Prepared | Started | Reading | Healed | Generated | Scored | Finished

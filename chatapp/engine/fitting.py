@@ -6,7 +6,7 @@ from typing import Any
 
 from chatapp.errors import ChatappError
 
-Messages = Sequence[dict[str, Any]]
+type Messages = Sequence[dict[str, Any]]
 
 # Beyond this many bytes for each token of room, rendering the whole chat first would only waste time.
 _HOPELESS_BYTES_A_TOKEN = 8

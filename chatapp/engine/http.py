@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Awaitable, Generator, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
@@ -18,8 +18,6 @@ _ADDRESS = re.compile(r"(?i)https?://|[^/]+:[0-9]+(/|$)")
 _STOP_POLL_SECONDS = 0.05
 # A busy server pings a stream every 30 seconds, but keeps a plain request waiting for a free slot.
 _TIMEOUT = httpx.Timeout(600, connect=10)
-
-Result = TypeVar("Result")
 
 
 class ServerConnection:
@@ -62,7 +60,7 @@ class ServerConnection:
                 yield response
             finally:
                 self._loop.run_until_complete(response.aclose())
-        except (httpx.ConnectError, httpx.ConnectTimeout):
+        except httpx.ConnectError, httpx.ConnectTimeout:
             raise ChatappError(f"Cannot connect to {self.url}: check that llama-server is running there.") from None
         except httpx.HTTPError:
             raise self.dropped() from None
@@ -73,7 +71,7 @@ class ServerConnection:
     def unlike_llama_server(self) -> ChatappError:
         return ChatappError(f"{self.url} does not answer as llama-server does.")
 
-    def _wait(self, work: Awaitable[Result]) -> Result:
+    def _wait[Result](self, work: Awaitable[Result]) -> Result:
         task = asyncio.ensure_future(work, loop=self._loop)
         try:
             while not task.done():
@@ -100,7 +98,7 @@ class ServerConnection:
             return f"{self.url} {'refused the' if self._key else 'needs a'} key in {KEY_VARIABLE}."
         try:
             message = str(json.loads(body)["error"]["message"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return f"{self.url} does not answer as llama-server does (HTTP {status})."
         return f"{self.url} says: {(message.replace(self._key, '…') if self._key else message).rstrip('.')}."
 
@@ -111,7 +109,7 @@ def checked_url(typed: str) -> str:
     try:
         url = httpx.URL(typed if "://" in typed else f"http://{typed}")
         is_host = bool(url.host) and b"%" not in url.raw_host  # httpx escapes what no host's name can hold
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         raise wrong from None
     if url.userinfo:
         raise UsageError(f"Give the server's key in {KEY_VARIABLE}, not in its URL.")

@@ -74,4 +74,4 @@ class Stop:
     pass
 
 
-Command = Request | ReadAhead | Score | Forget | Stop
+type Command = Request | ReadAhead | Score | Forget | Stop

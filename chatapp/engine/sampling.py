@@ -10,8 +10,8 @@ from chatapp.chat.reply import TOP_COUNT, Token
 from chatapp.chat.settings import Settings
 from chatapp.errors import UsageError
 
-Scores = NDArray[np.float32]
-Indices = NDArray[np.intp]
+type Scores = NDArray[np.float32]
+type Indices = NDArray[np.intp]
 
 PENALTY_WINDOW = 64
 _COLUMNS = 512

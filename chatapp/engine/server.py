@@ -63,7 +63,7 @@ class ServerBackend:
                 self.tokenizer.fingerprint,
                 recommended({name: str(round(defaults["params"][name], 6)) for name in _SAMPLING}),
             )
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise self._server.unlike_llama_server() from None
 
     def begin(self, request: Request) -> None:
@@ -126,7 +126,7 @@ class ServerBackend:
         with closing(self._server.stream("/completion", body)) as events:
             try:
                 yield from self._steps(events)
-            except (LookupError, TypeError, ValueError):
+            except LookupError, TypeError, ValueError:
                 raise self._server.unlike_llama_server() from None
 
     def _steps(self, events: Iterator[dict[str, Any]]) -> Iterator[Reading | Token]:

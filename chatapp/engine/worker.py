@@ -8,16 +8,20 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from chatapp.engine.events import Event, Failed
 from chatapp.engine.requests import Command, EngineSpec, Forget, ReadAhead, Request, Score, Stop
 from chatapp.errors import explain
 from chatapp.llamacpp.stop import StopFlag
 from chatapp.prompts.sandbox import start_renderer, stop_renderer
-
-if TYPE_CHECKING:
-    from chatapp.engine.backend import Backend
+lazy from chatapp.engine.backend import Backend
+lazy from chatapp.engine.local import LocalBackend
+lazy from chatapp.engine.preparing import prepare
+lazy from chatapp.engine.replying import reply
+lazy from chatapp.engine.scoring import score
+lazy from chatapp.engine.server import ServerBackend
+lazy from chatapp.llamacpp.stop import StoppedError
 
 # How long the last snapshot may take once the parent has gone.
 EXIT_SECONDS = 10
@@ -69,23 +73,13 @@ class Inbox:
         os._exit(0)
 
 
-def open_backend(spec: EngineSpec, stop: StopFlag) -> "Backend":
+def open_backend(spec: EngineSpec, stop: StopFlag) -> Backend:
     if spec.model:
-        from chatapp.engine.local import LocalBackend
-
         return LocalBackend(spec.model, spec, stop)
-    from chatapp.engine.server import ServerBackend
-
     return ServerBackend(spec, stop)
 
 
-def serve(backend: "Backend", inbox: Inbox) -> Iterator[Event]:
-    from chatapp.engine.local import LocalBackend
-    from chatapp.engine.preparing import prepare
-    from chatapp.engine.replying import reply
-    from chatapp.engine.scoring import score
-    from chatapp.llamacpp.stop import StoppedError
-
+def serve(backend: Backend, inbox: Inbox) -> Iterator[Event]:
     local = backend if isinstance(backend, LocalBackend) else None
     while (command := inbox.commands.get()) is not None:
         if isinstance(command, (Request, Score)):

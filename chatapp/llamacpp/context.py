@@ -15,7 +15,7 @@ from chatapp.llamacpp.model import Model
 from chatapp.llamacpp.stop import StopFlag, StoppedError
 from chatapp.llamacpp.value_layout import transpose_values
 
-Logits = NDArray[np.float32]
+type Logits = NDArray[np.float32]
 
 BATCH_TOKENS = 512
 OUTPUT_ROWS = 64
@@ -29,7 +29,7 @@ def _free(batch: int, context: int, _outliving: object) -> None:
     api.llama_free(context)
 
 
-def _as_array(data: bytearray) -> "ctypes.Array[ctypes.c_uint8]":
+def _as_array(data: bytearray) -> ctypes.Array[ctypes.c_uint8]:
     return (ctypes.c_uint8 * len(data)).from_buffer(data)
 
 

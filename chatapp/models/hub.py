@@ -59,7 +59,7 @@ def list_files(repository: str, revision: str = "main") -> dict[str, RemoteFile]
         raise ChatappError(
             f"Cannot reach {host()} to download {repository} ({_cause(error)}): check the network, or use a file."
         ) from None
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except AttributeError, KeyError, TypeError, ValueError:
         raise ChatappError(
             f"The answer from {host()} is not a list of files: check whether the network needs a sign-in."
         ) from None

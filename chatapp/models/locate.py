@@ -11,6 +11,9 @@ from chatapp.models import catalog, places
 from chatapp.models.layout import DESCRIPTION_FILES, has_weights, weight_files
 from chatapp.models.names import STARTER, HubName, has_hub_prefix, parse_hub_name, whole_models
 from chatapp.models.progress import Report, silent
+lazy from chatapp.models.importer import import_safetensors
+lazy from chatapp.models.pull import pull_model, pull_tokenizer
+lazy from chatapp.tokens import is_encoding_name
 
 _FILE_SUFFIXES = (".gguf", ".safetensors", ".json", ".model", ".tiktoken", ".bin")
 
@@ -34,8 +37,6 @@ def present_model(name: str | None) -> Path | None:
 def fetch_model(name: HubName, report: Report = silent) -> Path:
     if copy := catalog.local_copy(name):
         return copy.path
-    from chatapp.models.pull import pull_model
-
     return pull_model(name, report)
 
 
@@ -46,8 +47,6 @@ def locate_tokenizer(tokenizer: str | None, model: str | None, report: Report = 
         if not isinstance(source, HubName):
             return source
         return _local_gguf(source) or _hub_tokenizer(source, report) or fetch_model(source, report)
-
-    from chatapp.tokens import is_encoding_name
 
     if is_encoding_name(tokenizer) and not _existing(tokenizer):
         return tokenizer
@@ -138,8 +137,6 @@ def _cached_tokenizer(name: HubName) -> Path | None:
 def _hub_tokenizer(name: HubName, report: Report) -> Path | None:
     if folder := _cached_tokenizer(name):
         return folder
-    from chatapp.models.pull import pull_tokenizer
-
     return pull_tokenizer(name.repository, report)
 
 
@@ -162,8 +159,6 @@ def _imported(folder: Path, report: Report) -> Path:
 
     if is_current():
         return path
-    from chatapp.models.importer import import_safetensors
-
     with places.sole_writer(home, str(folder), report):
         if not is_current():
             places.remove_partials(home)

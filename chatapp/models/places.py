@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+lazy from filelock import FileLock, Timeout
+
 from chatapp.errors import ChatappError
 from chatapp.folders import cache_folder, data_folder, make_private
 from chatapp.inputs import read_object
@@ -42,8 +44,6 @@ def _flat(repository: str) -> str:
 @contextmanager
 def sole_writer(folder: Path, name: str, report: Report) -> Iterator[None]:
     """Two processes that want one model take turns, and the second finds it done."""
-    from filelock import FileLock, Timeout
-
     lock = FileLock(make_private(folder.parent) / f"{folder.name}.lock", mode=0o600)
     try:
         lock.acquire(blocking=False)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 # A sentence that stays the same for one phase, the amount done, and the total or 0 where it is unknown.
-Report = Callable[[str, int, int], None]
+type Report = Callable[[str, int, int], None]
 
 
 def silent(what: str, done: int, total: int) -> None:

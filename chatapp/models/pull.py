@@ -14,6 +14,7 @@ from chatapp.models.hub import RemoteFile
 from chatapp.models.layout import DESCRIPTION_FILES, TOKENIZER_FILES, WEIGHTS, weight_files
 from chatapp.models.names import STARTER, HubName, choose, parts_of, quantization_of, short_name, whole_models
 from chatapp.models.progress import Report, size_text
+lazy from chatapp.models.importer import check_importable, import_safetensors
 
 _STARTER_REVISION = "a10cc1512eabd3dde888204e902eca88bddb4951"
 _SHARD = re.compile(r"model[^/]*-of-\d+\.safetensors")
@@ -101,8 +102,6 @@ def _pull_gguf(parts: list[RemoteFile], staging: Path, report: Report) -> Path:
 
 
 def _pull_safetensors(files: dict[str, RemoteFile], weight_paths: list[str], staging: Path, report: Report) -> Path:
-    from chatapp.models.importer import check_importable
-
     description = [files[path] for path in DESCRIPTION_FILES if path in files]
     weights = [files[path] for path in weight_paths]
     repository = weights[0].repository
@@ -138,8 +137,6 @@ def _cached_weights(repository: str) -> Path | None:
 
 
 def _import(folder: Path, repository: str, report: Report) -> Path:
-    from chatapp.models.importer import import_safetensors
-
     path = places.pulled_folder() / repository / f"{repository.partition('/')[2]}-Q8_0.gguf"
     places.remove_partials(path.parent)
     import_safetensors(folder, path, report, repository)

@@ -23,7 +23,7 @@ def write_vocabulary(writer: GGUFWriter, folder: Path, size: int, end_ids: list[
         ids = _write_tokens(writer, tokenizer, size)
         _write_special_ids(writer, tokenizer, config, ids, [id_ for id_ in end_ids if 0 <= id_ < size])
         writer.add_string("tokenizer.chat_template", _template(folder, config))
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+    except AttributeError, IndexError, KeyError, TypeError, ValueError:
         # Both files are deeply nested, and any part of them may have the wrong shape.
         raise NotImportableError("its tokenizer.json or tokenizer_config.json is malformed") from None
 

@@ -6,8 +6,8 @@ from chatapp import limits
 from chatapp.errors import ChatappError
 from chatapp.inputs import key_name
 
-Message = dict[str, Any]
-Tool = dict[str, Any]
+type Message = dict[str, Any]
+type Tool = dict[str, Any]
 
 # `ipython` and `function` are what Llama 3.1 and older OpenAI clients call a tool's result.
 ROLES = ("system", "user", "assistant", "tool", "ipython", "function")

@@ -13,7 +13,7 @@ from chatapp.prompts.turns import tidied
 from chatapp.safetext import well_formed
 from chatapp.tokens import Tokenizer
 
-Part = str | int
+type Part = str | int
 """Text, or the id of a control token that the format wrote."""
 
 _SPARE_CACHED_CHARACTERS = 1_000_000

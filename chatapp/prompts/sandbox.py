@@ -14,6 +14,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+lazy import psutil
+
 from chatapp import limits
 from chatapp.errors import ChatappError
 from chatapp.safetext import well_formed
@@ -109,8 +111,6 @@ def _renderer(pid: int) -> _Renderer:
 def _watch(process: subprocess.Popen[bytes], answered: threading.Event, excess: list[str]) -> None:
     if answered.wait(_WATCH_SECONDS):
         return
-    import psutil
-
     with suppress(psutil.NoSuchProcess):
         launched = psutil.Process(process.pid)
         started = None

@@ -20,7 +20,7 @@ from chatapp.safetext import fenced
 from chatapp.session import steering
 from chatapp.session.manager import Session
 
-View = Literal[
+type View = Literal[
     "help",
     "settings",
     "tokens",
@@ -47,9 +47,9 @@ class Show:
     argument: str = ""
 
 
-Outcome = str | Show | None
-Handler = Callable[[Session, str], Outcome]
-Choices = Callable[[Session], list[str]]
+type Outcome = str | Show | None
+type Handler = Callable[[Session, str], Outcome]
+type Choices = Callable[[Session], list[str]]
 
 
 @dataclass(frozen=True)

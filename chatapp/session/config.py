@@ -8,8 +8,10 @@ from chatapp.chat.settings import SPECS, Settings, parse_settings
 from chatapp.errors import ChatappError, UsageError
 from chatapp.folders import config_folder
 from chatapp.inputs import key_name, read_toml
+lazy from chatapp.models.catalog import model_name
+lazy from chatapp.models.locate import present_model
 
-Values = dict[str, Any]
+type Values = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -110,9 +112,6 @@ def command_settings(given: Values, preset: str | None, model: str | None, chat:
     config = load_config()
     sources = Sources(config, given, config.preset(preset))
     if config.models:
-        from chatapp.models.catalog import model_name
-        from chatapp.models.locate import present_model
-
         path = present_model(model)
         sources.model_name = model_name(path) if path else ""
     return sources.settings(chat)

@@ -7,14 +7,13 @@ from typing import Literal
 from chatapp.chat.tree import Chat
 from chatapp.errors import ChatappError, UsageError
 from chatapp.inputs import typed_path
+lazy from chatapp.store.export import export_chat
 
 _KINDS: dict[str, Literal["md", "json", "html"]] = {"md": "md", "json": "json", "html": "html"}
 
 
 def export_to(chat: Chat, name: str) -> str:
     """Says where it went. With no name, or only `html` or its like, the file is named after the chat."""
-    from chatapp.store.export import export_chat
-
     path = typed_path(name or "md")
     if str(path).lower() in _KINDS:
         stem = re.sub(r"\W+", "-", chat.title.lower()).strip("-")[:50] or "chat"

@@ -21,7 +21,7 @@ from chatapp.store.records import dump
 
 __all__ = ["ChatDeletedError", "ChatSummary", "Store", "StoreError"]
 
-_Fields = dict[str, Any]
+type _Fields = dict[str, Any]
 _TEXTS = ("title", "model", "draft", "reply_start")
 _COLUMNS = ("id", "leaf", "raw")
 

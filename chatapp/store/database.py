@@ -33,7 +33,7 @@ class Database:
         with self._explained("read"), ExitStack() as stack:
             try:
                 connection = self._writable()
-            except (OSError, sqlite3.OperationalError):
+            except OSError, sqlite3.OperationalError:
                 connection = stack.enter_context(closing(self._read_only()))
             with _transaction(connection, "DEFERRED"):
                 yield connection
@@ -90,7 +90,9 @@ class Database:
         return empty
 
     def _connect(self, options: str) -> sqlite3.Connection:
-        return sqlite3.connect(f"{self.path.as_uri()}?{options}", LOCK_WAIT_SECONDS, isolation_level=None, uri=True)
+        return sqlite3.connect(
+            f"{self.path.as_uri()}?{options}", timeout=LOCK_WAIT_SECONDS, isolation_level=None, uri=True
+        )
 
     def _version(self, connection: sqlite3.Connection) -> int:
         application, version, has_tables = connection.execute(

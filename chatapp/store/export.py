@@ -6,8 +6,10 @@ from chatapp.chat.tree import Chat, Message
 from chatapp.safetext import well_formed
 from chatapp.store.records import dump, to_json
 from chatapp.tokens import label
+lazy from chatapp.store.markdown import markdown
+lazy from chatapp.store.page import page
 
-Kind = Literal["md", "json", "html"]
+type Kind = Literal["md", "json", "html"]
 FORMAT, VERSION = "chatapp", 1
 # They name this machine's files and resources, which a chat from elsewhere must not steer.
 _LOCAL_SETTINGS = ("template", "threads", "gpu_layers", "cache_mb")
@@ -16,12 +18,8 @@ _LOCAL_SETTINGS = ("template", "threads", "gpu_layers", "cache_mb")
 def export_chat(chat: Chat, kind: Kind) -> str:
     """JSON has every branch; Markdown and HTML have the current one."""
     if kind == "md":
-        from chatapp.store.markdown import markdown
-
         return well_formed(markdown(chat, transcript(chat)))
     if kind == "html":
-        from chatapp.store.page import page
-
         return page(chat, transcript(chat))
     return _json(chat)
 

@@ -150,7 +150,7 @@ _read_reply = record(
     prompt=record(GivenPrompt, text=text, controls=listed(_span), cached=read_count, shared=read_count),
     usage=record(Usage, prompt=read_count, cached=read_count, generated=read_count, dropped_turns=read_count),
     seconds=record(Seconds, first_token=optional(read_amount), total=read_amount),
-    finish=optional(one_of(*get_args(Finish))),
+    finish=optional(one_of(*get_args(Finish.__value__))),
     error=optional(_bounded_text),
 )
 _read_message = record(

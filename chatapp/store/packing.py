@@ -70,7 +70,7 @@ class PackedTokens(Sequence[Token]):
     def _tokens(self) -> list[Token]:
         try:
             tokens = [token for frame in self.frames for token in unpack(frame)] if self._length else []
-        except (zlib.error, TypeError):
+        except zlib.error, TypeError:
             tokens = []
         if len(tokens) != self._length:
             raise StoreError("This reply's saved tokens are damaged: restore the store from a backup.")

@@ -6,7 +6,7 @@ from typing import Any
 from chatapp.inputs import key_name
 from chatapp.safetext import well_formed
 
-Reader = Callable[[Any], Any]
+type Reader = Callable[[Any], Any]
 
 
 class ShapeError(ValueError):
@@ -19,7 +19,7 @@ class ShapeError(ValueError):
     def __str__(self) -> str:
         return f"{self.where.removeprefix('.') or 'it'} {self.problem}"
 
-    def inside(self, step: str) -> "ShapeError":
+    def inside(self, step: str) -> ShapeError:
         return ShapeError(self.problem, step + self.where)
 
 
@@ -62,7 +62,7 @@ def number(low: float, high: float) -> Reader:
 def hexadecimal(value: Any) -> bytes:
     try:
         return bytes.fromhex(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ShapeError("must be bytes in hexadecimal") from None
 
 

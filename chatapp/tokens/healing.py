@@ -7,7 +7,7 @@ from typing import Literal
 
 from chatapp.tokens.tokenizer import Tokenizer
 
-Strategy = Literal["weighted", "suffix"]
+type Strategy = Literal["weighted", "suffix"]
 
 # A head is tokenized afresh from the start of a word between these numbers of tokens before the cut.
 _LEAST_CONTEXT, _MOST_CONTEXT = 2, 24

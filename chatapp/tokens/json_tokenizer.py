@@ -17,7 +17,7 @@ from chatapp.tokens.presplit import SENTENCEPIECE_WORDS
 from chatapp.tokens.sidecars import name_roles, usual_end_ids
 from chatapp.tokens.tokenizer import Tokenizer
 
-Step = dict[str, Any]
+type Step = dict[str, Any]
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 

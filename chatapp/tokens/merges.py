@@ -9,7 +9,7 @@ from chatapp.limits import MERGED_WORD_BYTES
 from chatapp.tokens.presplit import split_words
 from chatapp.tokens.tokenizer import Tokenizer
 
-Rank = Callable[[bytes, bytes], int | None]
+type Rank = Callable[[bytes, bytes], int | None]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise, product
 from chatapp.safetext import well_formed
 from chatapp.tokens.tokenizer import Tokenizer
 
-Span = tuple[int, int]
+type Span = tuple[int, int]
 
 _SPACE = re.compile(rb"\s*")
 _WORD = re.compile(rb"[\w\x80-\xff]+|.?")

@@ -10,6 +10,10 @@ from chatapp.inputs import opened, parse_json, read_text
 from chatapp.tokens.ranks import RANK_LINE, ranks_from_json, read_rank_file
 from chatapp.tokens.sidecars import read_sidecars
 from chatapp.tokens.tokenizer import Token, Tokenizer
+lazy from chatapp.llamacpp.model import Model
+lazy from chatapp.tokens.gguf_tokenizer import GgufTokenizer
+lazy from chatapp.tokens.json_tokenizer import JsonTokenizer
+lazy from chatapp.tokens.tiktoken_tokenizer import TiktokenTokenizer
 
 # tiktoken's own list, which takes an import to read.
 ENCODING_NAMES = ("gpt2", "r50k_base", "p50k_base", "p50k_edit", "cl100k_base", "o200k_base", "o200k_harmony")
@@ -38,8 +42,6 @@ def open_tokenizer(
     """
     path = Path(source)
     if isinstance(source, str) and is_encoding_name(source) and not path.exists():
-        from chatapp.tokens.tiktoken_tokenizer import TiktokenTokenizer
-
         tokenizer: Tokenizer = TiktokenTokenizer.from_name(source.lower())
     else:
         tokenizer = _open_file(_file_in(path) if path.is_dir() else path)
@@ -61,16 +63,11 @@ def _open_file(path: Path) -> Tokenizer:
     with opened(path) as file:
         raw = file.read(4096)
     if raw.startswith(b"GGUF") or path.suffix.lower() == ".gguf":
-        from chatapp.llamacpp.model import Model
-        from chatapp.tokens.gguf_tokenizer import GgufTokenizer
-
         return GgufTokenizer(Model(path, vocabulary_only=True))
     start = raw.removeprefix(BOM_UTF8).lstrip()
     if _SENTENCEPIECE.match(raw):
         raise ChatappError(f"{path} is a SentencePiece model: use the same model's tokenizer.json or GGUF instead.")
     if start.startswith(b"{") and not _SAVED_KEY.match(start):
-        from chatapp.tokens.json_tokenizer import JsonTokenizer
-
         tokenizer: Tokenizer = JsonTokenizer(_name(path), read_text(path))
     elif start.startswith((b"{", BOM_UTF16_LE, BOM_UTF16_BE)) or RANK_LINE.match(start.decode("latin-1")):
         tokenizer = _open_tiktoken(path, read_text(path))
@@ -81,8 +78,6 @@ def _open_file(path: Path) -> Tokenizer:
 
 
 def _open_tiktoken(path: Path, text: str) -> Tokenizer:
-    from chatapp.tokens.tiktoken_tokenizer import TiktokenTokenizer
-
     if not text.lstrip().startswith("{"):
         return TiktokenTokenizer.from_ranks(_name(path), read_rank_file(text, str(path)))
     saved = parse_json(text, str(path))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+lazy import regex
+
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 LLAMA3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -51,8 +53,6 @@ LLAMA_CPP_SPLITS: dict[str, tuple[tuple[str, ...], bool]] = {
 
 def split_words(text: str, patterns: Sequence[str]) -> list[str]:
     """Each pattern in turn splits the words so far into its matches and what lies between them."""
-    import regex
-
     words = [text]
     for pattern in map(regex.compile, patterns):
         finer = []

@@ -47,7 +47,7 @@ KNOWN_FILES: dict[str, tuple[str, dict[str, int]]] = {
 def read_rank_file(text: str, name: str) -> Ranks:
     """Lines of a piece in base64 and its rank."""
     fields = text.split()
-    tidy = "".join(map("{} {}\n".format, fields[::2], fields[1::2]))
+    tidy = "".join(map("{} {}\n".format, fields[::2], fields[1::2], strict=False))
     known = KNOWN_FILES.get(hashlib.sha256(tidy.encode()).hexdigest()[:16]) if len(fields) % 2 == 0 else None
     if known is None:
         for number, line in enumerate(text.splitlines(), 1):

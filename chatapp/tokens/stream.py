@@ -2,12 +2,10 @@
 
 from codecs import utf_8_decode
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import regex
+lazy import regex
 
-    from chatapp.tokens.tokenizer import Tokenizer
+lazy from chatapp.tokens.tokenizer import Tokenizer
 
 # Unicode's longest emoji has 10 characters. A limit keeps an endless chain of joiners from being held for ever.
 _LONGEST_EMOJI = 32
@@ -60,7 +58,7 @@ class TextStream:
 class Detokenizer:
     """A `TextStream` over ids. Joined, what it returns is `tokenizer.decode(ids)` with the same options."""
 
-    def __init__(self, tokenizer: "Tokenizer", *, skip_controls: bool = False, continues: bool = False) -> None:
+    def __init__(self, tokenizer: Tokenizer, *, skip_controls: bool = False, continues: bool = False) -> None:
         self._tokenizer = tokenizer
         self._pieces = tokenizer.pieces
         self._skipped = tokenizer.control_ids if skip_controls else frozenset()
@@ -88,9 +86,7 @@ class Detokenizer:
 
 
 @cache
-def _pattern(source: str) -> "regex.Pattern[str]":
-    import regex
-
+def _pattern(source: str) -> regex.Pattern[str]:
     return regex.compile(source)
 
 

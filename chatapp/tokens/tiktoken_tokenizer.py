@@ -39,7 +39,7 @@ class TiktokenTokenizer(Tokenizer):
         name_roles(self, _LLAMA3_ROLES if self.adds_bos else {})
 
     @classmethod
-    def from_name(cls, name: str) -> "TiktokenTokenizer":
+    def from_name(cls, name: str) -> TiktokenTokenizer:
         try:
             return cls(tiktoken.get_encoding(name), named=True)
         except (OSError, ValueError) as error:
@@ -48,7 +48,7 @@ class TiktokenTokenizer(Tokenizer):
             ) from None
 
     @classmethod
-    def from_ranks(cls, name: str, ranks: Ranks) -> "TiktokenTokenizer":
+    def from_ranks(cls, name: str, ranks: Ranks) -> TiktokenTokenizer:
         try:
             encoding = tiktoken.Encoding(
                 name, pat_str=ranks.pattern, mergeable_ranks=ranks.ranks, special_tokens=ranks.controls

@@ -7,18 +7,15 @@ from array import array
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from chatapp.errors import ChatappError
 from chatapp.safetext import well_formed
 from chatapp.tokens.labels import label
 from chatapp.tokens.prefixes import PrefixIndex
 from chatapp.tokens.spellings import spellings_pattern
+lazy from chatapp.tokens.merges import MergeRules
 
-if TYPE_CHECKING:
-    from chatapp.tokens.merges import MergeRules
-
-Token = str | int
+type Token = str | int
 """A token named by its spelling or its id."""
 
 # A noncharacter, which no vocabulary merges with what follows. Put first, it takes the space that SentencePiece adds.
@@ -60,7 +57,7 @@ class Tokenizer(ABC):
     def _encode(self, text: str) -> list[int]:
         """The ids of well-formed text, with control spellings as text and no BOS or EOS."""
 
-    def merge_rules(self) -> "MergeRules":
+    def merge_rules(self) -> MergeRules:
         """What `explain_merges` needs."""
         raise ChatappError(f"{self.name} is not a byte-pair vocabulary, so it has no merges to show.")
 

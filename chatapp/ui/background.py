@@ -3,13 +3,11 @@
 import queue
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from textual.message_pump import MessagePump
 
 from chatapp.errors import explain
-
-Result = TypeVar("Result")
 
 
 class LatestJob:
@@ -21,7 +19,7 @@ class LatestJob:
         self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Callable[[Any], None]] | None] = queue.SimpleQueue()
         threading.Thread(target=self._work, daemon=True).start()
 
-    def submit(self, work: Callable[[], Result], done: Callable[[Result], None]) -> None:
+    def submit[Result](self, work: Callable[[], Result], done: Callable[[Result], None]) -> None:
         self._jobs.put((work, done))
 
     def close(self) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from copy import copy
-from typing import TYPE_CHECKING, ClassVar, Protocol, cast
+from typing import ClassVar, Protocol, cast
 
 from textual.binding import Binding, BindingType
 
@@ -27,9 +27,7 @@ from chatapp.ui.tokens_pane import TokensPane
 from chatapp.ui.transcript import Transcript
 from chatapp.ui.welcome import EXAMPLE
 from chatapp.views.reference import setting_lines
-
-if TYPE_CHECKING:
-    from chatapp.ui.workbench import Bench
+lazy from chatapp.ui.workbench import Bench, Workbench
 
 _SECOND_PRESS_SECONDS = 2
 # With no argument these open something, so the palette does not ask for one.
@@ -66,7 +64,7 @@ class ChatScreen(SteeringActions):
     ]
 
     _interrupted_at = 0.0
-    _bench: "Bench | None" = None
+    _bench: Bench | None = None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """The inspector, the editor and raw text have their own uses for these keys."""
@@ -249,8 +247,6 @@ class ChatScreen(SteeringActions):
             case "theme":
                 push(menus.themes_menu(lambda name: self.action_command(f"/theme {name}")))
             case "workbench":
-                from chatapp.ui.workbench import Bench, Workbench
-
                 self._bench = self._bench or Bench([session.connection.choice.tokenizer or "", ""])
                 push(Workbench(session, self._bench, request.argument))
             case "delete":

@@ -17,7 +17,7 @@ def edited_outside(text: str) -> str:
         path.write_text(text, encoding="utf-8")
         try:
             status = subprocess.call([*shlex.split(command, posix=os.name != "nt"), str(path)])
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise ChatappError(f"Cannot run the editor {command!r}: set EDITOR to one that is installed.") from None
         if status:
             raise ChatappError(f"The editor exited with status {status}, so the draft is unchanged.")

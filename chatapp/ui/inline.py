@@ -2,26 +2,21 @@
 
 import re
 from functools import cache
-from typing import TYPE_CHECKING
 
 from rich.segment import Segment
 from rich.style import Style
+lazy from markdown_it import MarkdownIt
 
 from chatapp.safetext import visible
 from chatapp.ui.rows import Row
 from chatapp.ui.themes import Theme
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
 
 _MARKUP = re.compile(r"[*_`\[~\\]")
 _STYLES = {"strong": Style(bold=True), "em": Style(italic=True), "s": Style(strike=True), "a": Style(underline=True)}
 
 
 @cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
+def _parser() -> MarkdownIt:
     return MarkdownIt("zero").enable(["emphasis", "backticks", "strikethrough", "link", "escape"])
 
 

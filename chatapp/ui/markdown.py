@@ -11,6 +11,7 @@ from chatapp.ui.inline import inline_row
 from chatapp.ui.rows import Row, padded, spread, styled, wrapped
 from chatapp.ui.tables import table_rows
 from chatapp.ui.themes import Theme
+lazy from chatapp.ui.highlighting import highlighted_lines
 
 # A longer line is laid out in parts, and the rest of a longer table as plain lines.
 _LONGEST_LINE = 3000
@@ -22,8 +23,8 @@ _RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
 _ITEM = re.compile(r"( *)(?:([-*+]|[0-9]{1,9}[.)]) +)?(.*)")
 _QUOTE = re.compile(r" {0,3}> ?(.*)")
 
-Line = tuple[int, str]  # its offset in the text, and its characters
-Placed = tuple[int, Row]  # the offset of a row's line, and the row
+type Line = tuple[int, str]  # its offset in the text, and its characters
+type Placed = tuple[int, Row]  # the offset of a row's line, and the row
 
 
 @dataclass
@@ -139,8 +140,6 @@ class Markdown(PlainText):
         return styled(title, self.theme.raised + self.theme.palette.muted)
 
     def _code_rows(self, block: CodeBlock, lines: list[Line]) -> list[Placed]:
-        from chatapp.ui.highlighting import highlighted_lines
-
         margin = [Segment(" ")]
         coloured = highlighted_lines([_shown(text) for _, text in lines], block.language, self.theme.code)
         return [

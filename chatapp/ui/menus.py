@@ -18,7 +18,7 @@ from chatapp.ui.dialogs import Choice, Confirmation, Picker, Question, narrowed
 from chatapp.ui.help import key_name
 from chatapp.ui.themes import theme_files
 
-Acting = Callable[[], AbstractContextManager[None]]
+type Acting = Callable[[], AbstractContextManager[None]]
 
 
 def deletion(session: Session, chat_id: str, title: str, acting: Acting, then: Callable[[], None]) -> Confirmation:

@@ -9,7 +9,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-Row = Sequence[Segment]
+type Row = Sequence[Segment]
 
 _WORD = re.compile(r" *[^ ]+ *| +")
 _STYLES = Console()

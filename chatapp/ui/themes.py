@@ -51,7 +51,7 @@ class Theme:
             error=Style(color=self.error),
             chances=tuple(Style(color=colour) for colour in self.chances),
             # The less likely a token, the more it stands out.
-            chips=tuple(map(self.tint, self.chances, (0.38, 0.3, 0.22, 0.14))),
+            chips=tuple(map(self.tint, self.chances, (0.38, 0.3, 0.22, 0.14), strict=True)),
         )
 
     @cached_property

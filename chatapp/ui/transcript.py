@@ -19,7 +19,7 @@ from chatapp.ui.message_view import MessageView, Standing
 from chatapp.ui.rows import Row, highlighted, padded
 from chatapp.ui.welcome import welcome_rows
 
-Place = tuple[int, int]  # a message's index, and a row of it
+type Place = tuple[int, int]  # a message's index, and a row of it
 _GUTTER = 2
 _KEPT_VIEWS = 128
 _BRANCH_LABEL_WIDTH = 9
