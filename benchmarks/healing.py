@@ -17,8 +17,8 @@ from pydoc_data.topics import topics
 from benchmarks.arguments import model_parser_for
 from chatapp.chat.settings import STRATEGIES, Settings
 from chatapp.engine.events import Finished, Generated
-from chatapp.engine.local import LocalBackend
-from chatapp.engine.replying import reply
+from chatapp.engine.local.backend import LocalBackend
+from chatapp.engine.pipeline.replying import reply
 from chatapp.engine.requests import EngineSpec, Request
 from chatapp.llamacpp.stop import StopFlag
 from chatapp.models.locate import locate_model

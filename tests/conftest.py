@@ -40,7 +40,7 @@ def smollm_folder():
 @pytest.fixture(scope="session")
 def smollm(smollm_folder, tmp_path_factory):
     """The real test model as a Q8_0 GGUF, under a path with a space and an accent."""
-    from chatapp.models.importer import import_safetensors
+    from chatapp.models.convert.importer import import_safetensors
 
     path = tmp_path_factory.mktemp("mes modèles") / "SmolLM2-135M-Instruct-Q8_0.gguf"
     import_safetensors(smollm_folder, path)

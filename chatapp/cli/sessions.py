@@ -17,7 +17,7 @@ from chatapp.errors import ChatappError, UsageError
 from chatapp.session import probing
 from chatapp.session.connection import ModelChoice
 from chatapp.session.manager import Launch, Session
-lazy from chatapp.engine.http import checked_url
+lazy from chatapp.engine.remote.http import checked_url
 
 _INTERRUPT_POLL_SECONDS = 0.05
 

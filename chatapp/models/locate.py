@@ -7,12 +7,12 @@ from pathlib import Path
 
 from chatapp.errors import ChatappError
 from chatapp.folders import cached_repository_name, data_folder, written_whole
-from chatapp.models import catalog, places
-from chatapp.models.layout import DESCRIPTION_FILES, has_weights, weight_files
-from chatapp.models.names import STARTER, HubName, has_hub_prefix, parse_hub_name, whole_models
+from chatapp.models.catalog import known, places
+from chatapp.models.catalog.names import STARTER, HubName, has_hub_prefix, parse_hub_name, whole_models
+from chatapp.models.convert.layout import DESCRIPTION_FILES, has_weights, weight_files
 from chatapp.models.progress import Report, silent
-lazy from chatapp.models.importer import import_safetensors
-lazy from chatapp.models.pull import pull_model, pull_tokenizer
+lazy from chatapp.models.convert.importer import import_safetensors
+lazy from chatapp.models.hub.pull import pull_model, pull_tokenizer
 lazy from chatapp.tokens import is_encoding_name
 
 _FILE_SUFFIXES = (".gguf", ".safetensors", ".json", ".model", ".tiktoken", ".bin")
@@ -35,7 +35,7 @@ def present_model(name: str | None) -> Path | None:
 
 
 def fetch_model(name: HubName, report: Report = silent) -> Path:
-    if copy := catalog.local_copy(name):
+    if copy := known.local_copy(name):
         return copy.path
     return pull_model(name, report)
 
@@ -99,8 +99,8 @@ def _model_source(name: str | None, report: Report) -> Path | HubName:
 def _source(name: str, kind: str, forms: str) -> Path | HubName:
     if path := _existing(name):
         return path
-    if models := catalog.named(name):
-        return catalog.only(name, models).path
+    if models := known.named(name):
+        return known.only(name, models).path
     hub_name = parse_hub_name(name)
     if hub_name and has_hub_prefix(name):
         return hub_name
@@ -121,7 +121,7 @@ def _existing(name: str) -> Path | None:
 
 
 def _local_gguf(name: HubName) -> Path | None:
-    copy = catalog.local_copy(name)
+    copy = known.local_copy(name)
     return copy.path if copy else None
 
 

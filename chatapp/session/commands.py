@@ -15,7 +15,7 @@ from chatapp.chat.settings import FORMATS, SPECS, STRATEGIES, parse_settings, se
 from chatapp.chat.tree import RAW, Chat
 from chatapp.errors import ChatappError, UsageError
 from chatapp.inputs import parse_json, read_regular_file, typed_path
-from chatapp.models.catalog import list_models
+from chatapp.models.catalog.known import list_models
 from chatapp.safetext import fenced
 from chatapp.session import steering
 from chatapp.session.manager import Session

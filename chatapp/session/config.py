@@ -8,7 +8,7 @@ from chatapp.chat.settings import SPECS, Settings, parse_settings
 from chatapp.errors import ChatappError, UsageError
 from chatapp.folders import config_folder
 from chatapp.inputs import key_name, read_toml
-lazy from chatapp.models.catalog import model_name
+lazy from chatapp.models.catalog.known import model_name
 lazy from chatapp.models.locate import present_model
 
 type Values = dict[str, Any]

@@ -8,10 +8,10 @@ from functools import partial
 
 from chatapp.chat.settings import Settings
 from chatapp.engine.events import Event, Failed, Loaded, Loading
-from chatapp.engine.process import EngineProcess
 from chatapp.engine.requests import Command, EngineSpec
+from chatapp.engine.worker.process import EngineProcess
 from chatapp.errors import explain
-from chatapp.models.catalog import model_name
+from chatapp.models.catalog.known import model_name
 from chatapp.models.locate import locate_model, locate_tokenizer
 from chatapp.models.progress import Report
 

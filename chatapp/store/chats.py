@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from chatapp import folders
 from chatapp.chat.tree import Chat, Message, checked_title
-from chatapp.engine.snapshots import forget_chat, revive_chat
+from chatapp.engine.local.snapshots import forget_chat, revive_chat
 from chatapp.store import index, listing, parts
 from chatapp.store.database import Database
 from chatapp.store.errors import ChatDeletedError, StoreError

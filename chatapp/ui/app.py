@@ -15,8 +15,8 @@ from chatapp import limits
 from chatapp.errors import ChatappError
 from chatapp.session.manager import Session
 from chatapp.ui.canvas import Canvas, key
-from chatapp.ui.chat_screen import ChatScreen
-from chatapp.ui.external_editor import edited_outside
+from chatapp.ui.chat.external_editor import edited_outside
+from chatapp.ui.chat.screen import ChatScreen
 from chatapp.ui.field import Field
 from chatapp.ui.themes import built_in_theme, last_theme_name, load_theme, remember_theme
 

@@ -8,7 +8,7 @@ from chatapp.engine.events import Failed
 from chatapp.safetext import one_line
 from chatapp.session.commands import COMMANDS, completions
 from chatapp.session.manager import Session
-from chatapp.ui.rows import Row, padded, spread, styled, width_of
+from chatapp.ui.text.rows import Row, padded, spread, styled, width_of
 from chatapp.ui.themes import Theme
 
 _METER_WIDTH = 10

@@ -11,7 +11,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from chatapp.ui.rows import Row
+from chatapp.ui.text.rows import Row
 from chatapp.ui.themes import Theme
 
 WHEEL_ROWS = 3

@@ -15,7 +15,7 @@ from textual.widgets.text_area import Selection
 
 from chatapp.safetext import visible, well_formed
 from chatapp.ui.canvas import key, theme_of
-from chatapp.ui.rows import row_of
+from chatapp.ui.text.rows import row_of
 
 # TextArea would turn each of these into a newline, so inside it they are swapped for private-use characters.
 _LINE_BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"

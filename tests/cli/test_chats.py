@@ -8,7 +8,7 @@ import pytest
 
 from chatapp import folders
 from chatapp.chat.tree import Chat
-from chatapp.cli.chats import chats_command
+from chatapp.cli.commands.chats import chats_command
 from chatapp.store.chats import Store
 from tests.store.samples import every_field, talk
 from tests.support.command import CHATAPP, chatapp, chatapp_json, refusal

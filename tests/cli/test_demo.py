@@ -1,4 +1,4 @@
-from chatapp.cli.demo import STEPS
+from chatapp.cli.commands.demo import STEPS
 from tests.support.command import chatapp
 from tests.support.scripted import scripted_model
 from tests.support.sessions import terminal

@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
+from chatapp.models.catalog.names import STARTER
 from chatapp.models.locate import locate_model, locate_tokenizer, remember_model
-from chatapp.models.names import STARTER
 from tests.support.command import chatapp, chatapp_json, refusal
 from tests.support.hub import hub  # noqa: F401
 

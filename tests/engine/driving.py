@@ -8,11 +8,11 @@ import pytest
 
 from chatapp.chat.settings import Settings
 from chatapp.engine.events import Finished, Generated, Healed, Started
-from chatapp.engine.local import LocalBackend
-from chatapp.engine.preparing import prepare
-from chatapp.engine.replying import reply
+from chatapp.engine.local.backend import LocalBackend
+from chatapp.engine.pipeline.preparing import prepare
+from chatapp.engine.pipeline.replying import reply
+from chatapp.engine.remote.llama_server import ServerBackend
 from chatapp.engine.requests import EngineSpec, ReadAhead, Request, Resume
-from chatapp.engine.server import ServerBackend
 from chatapp.llamacpp.stop import StopFlag
 
 # Batches cost hardly more than one token, so drafting always pays, on any machine.
@@ -20,7 +20,7 @@ COSTS = [0.01 + 0.0001 * size for size in range(32)]
 
 
 def local(path, **spec):
-    with mock.patch("chatapp.engine.local.batch_costs", return_value=COSTS):
+    with mock.patch("chatapp.engine.local.backend.batch_costs", return_value=COSTS):
         return LocalBackend(path, EngineSpec(threads=1, **spec), StopFlag())
 
 

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from chatapp.engine.events import Finished, Generated, Healed, Reading, Scored, Started
-from chatapp.engine.scoring import score
+from chatapp.engine.pipeline.scoring import score
 from tests.engine.driving import Outcome, local, remote, request, run, stopped_at, turns
 
 EMOJI = "ok 🦊 👩‍🚀 🇳🇿"

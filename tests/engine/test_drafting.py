@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatapp.engine.drafting import Drafter
+from chatapp.engine.local.drafting import Drafter
 from tests.engine.driving import COSTS, assert_same_reply, batches_of, local, run
 
 WORDS = ["one", " two", " three", " four", " five", " six", " seven"]
@@ -27,7 +27,7 @@ def guessing(monkeypatch):
             def draft(self, most):
                 return guess(self.ids)[:most]
 
-        monkeypatch.setattr("chatapp.engine.local.Drafter", Guesser)
+        monkeypatch.setattr("chatapp.engine.local.backend.Drafter", Guesser)
 
     return install
 

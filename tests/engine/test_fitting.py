@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chatapp.engine.fitting import fit, prompt_room
+from chatapp.engine.pipeline.fitting import fit, prompt_room
 from tests.engine.driving import local, run, turns
 
 

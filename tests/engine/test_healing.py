@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from chatapp.engine.planning import plan_reply
+from chatapp.engine.pipeline.planning import plan_reply
 from tests.engine.driving import local, logprobs_after, read_ahead, request, run
 
 TEXTS = st.lists(

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from chatapp.engine.events import Failed, Finished, Generated, Loaded, Prepared, Scored
-from chatapp.engine.process import EngineProcess
 from chatapp.engine.requests import EngineSpec, Forget, ReadAhead, Score, Stop
+from chatapp.engine.worker.process import EngineProcess
 from chatapp.folders import cache_folder
 from tests.engine.driving import Outcome, request
 from tests.support.places import ROOT
@@ -23,7 +23,7 @@ PARENT = """
 import queue, sys, time
 from pathlib import Path
 from chatapp.engine.events import Generated, Prepared
-from chatapp.engine.process import EngineProcess
+from chatapp.engine.worker.process import EngineProcess
 from chatapp.engine.requests import EngineSpec, ReadAhead
 from tests.engine.driving import request
 

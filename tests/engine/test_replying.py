@@ -4,9 +4,9 @@ import math
 
 import pytest
 
-from chatapp.engine.costs import batch_costs
 from chatapp.engine.events import Reading, Scored
-from chatapp.engine.scoring import score
+from chatapp.engine.local.costs import batch_costs
+from chatapp.engine.pipeline.scoring import score
 from chatapp.folders import cache_folder
 from tests.engine.driving import (
     Outcome,
@@ -134,5 +134,5 @@ def test_batch_costs_are_measured_once_and_again_if_damaged(scripted, damage):
 def test_batch_costs_from_a_busy_moment_are_measured_again(scripted, monkeypatch):
     context = local(scripted([]), context=16).cache.context
     for seconds, expected in [(0.5, 0.5), (0.3, 0.5), (0.9, 0.5), (0.02, 0.02)]:
-        monkeypatch.setattr("chatapp.engine.costs._timed", lambda *_, seconds=seconds: seconds)
+        monkeypatch.setattr("chatapp.engine.local.costs._timed", lambda *_, seconds=seconds: seconds)
         assert batch_costs(context, "key")[0] == expected

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chatapp.chat.settings import Settings
-from chatapp.engine.sampling import PENALTY_WINDOW, Sampler, best_first
+from chatapp.engine.pipeline.sampling import PENALTY_WINDOW, Sampler, best_first
 from chatapp.errors import UsageError
 from chatapp.llamacpp.library import api
 

@@ -3,12 +3,12 @@ import json
 import pytest
 
 from chatapp.engine.events import Scored
-from chatapp.engine.http import KEY_VARIABLE, checked_url
-from chatapp.engine.replying import reply
+from chatapp.engine.pipeline.replying import reply
+from chatapp.engine.pipeline.sampling import Sampler
+from chatapp.engine.pipeline.scoring import score
+from chatapp.engine.remote.http import KEY_VARIABLE, checked_url
+from chatapp.engine.remote.llama_server import ServerBackend
 from chatapp.engine.requests import EngineSpec
-from chatapp.engine.sampling import Sampler
-from chatapp.engine.scoring import score
-from chatapp.engine.server import ServerBackend
 from chatapp.errors import ChatappError, UsageError
 from chatapp.llamacpp.stop import StopFlag
 from tests.engine.driving import Outcome, local, read_ahead, remote, request, run, stopped_at
@@ -230,7 +230,7 @@ def test_unsent_text_never_reaches_the_server(llama_server, garden, has_vocabula
 def test_every_share_that_is_shown_is_the_true_one(llama_server, random_models, monkeypatch):
     path = random_models["llama"]
     here, there = local(path), remote(llama_server(path))
-    monkeypatch.setattr("chatapp.engine.server._PREDICTED_TOKENS", 100)
+    monkeypatch.setattr("chatapp.engine.remote.llama_server._PREDICTED_TOKENS", 100)
     there.known_tokens = 100
     shown = []
     for start in ("a gard", "by the", "so ", "go th", "x d", "to garden", "a t", "zz g", "is de", "q p", "w s", "if m"):

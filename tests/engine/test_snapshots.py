@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from chatapp.engine.snapshots import forget_chat
+from chatapp.engine.local.snapshots import forget_chat
 from chatapp.folders import cache_folder
 from tests.engine.driving import assert_same_reply, local, read_ahead, run
 from tests.engine.random_models import random_model

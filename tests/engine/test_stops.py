@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chatapp.engine.stops import ReplyText
+from chatapp.engine.pipeline.stops import ReplyText
 
 STOPS = st.lists(st.text("abé", min_size=1, max_size=4), max_size=3)
 

@@ -69,7 +69,7 @@ def test_a_switch_never_changes_what_other_kinds_of_cache_hold(architecture, tmp
 def test_a_long_prompt_is_read_with_flash_attention_and_the_reply_written_without(smollm, monkeypatch):
     question = "Paris is a large city. " * 25 + "What is the capital of France?"
     expected = run(local(smollm, context=512), question, max_tokens=6).text
-    monkeypatch.setattr("chatapp.engine.local._WORTH_FLASH_ATTENTION", 0)
+    monkeypatch.setattr("chatapp.engine.local.backend._WORTH_FLASH_ATTENTION", 0)
     backend, modes = local(smollm, context=512), []
     context, evaluate = backend.cache.context, backend.cache.context.evaluate
     context.evaluate = lambda *batch: modes.append(context.has_flash_attention) or evaluate(*batch)

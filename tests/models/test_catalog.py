@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from chatapp.errors import ChatappError
-from chatapp.models import places
-from chatapp.models.catalog import list_models, model_name, remove_model
+from chatapp.models.catalog import places
+from chatapp.models.catalog.known import list_models, model_name, remove_model
 from chatapp.models.locate import locate_model
 
 pytestmark = pytest.mark.usefixtures("hub")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from chatapp.errors import ChatappError
 from chatapp.llamacpp.context import Context, StopFlag
 from chatapp.llamacpp.model import Model
-from chatapp.models.importer import import_safetensors
+from chatapp.models.convert.importer import import_safetensors
 from chatapp.tokens import open_tokenizer
 from chatapp.tokens.presplit import LLAMA3
 from tests.models.tiny import (

@@ -6,9 +6,9 @@ import pytest
 from chatapp.errors import ChatappError
 from chatapp.folders import data_folder
 from chatapp.llamacpp.model import Model
-from chatapp.models.catalog import list_models
+from chatapp.models.catalog.known import list_models
+from chatapp.models.catalog.names import STARTER
 from chatapp.models.locate import locate_model, locate_tokenizer, present_model, remember_model
-from chatapp.models.names import STARTER
 from chatapp.tokens import open_tokenizer
 from tests.models.tiny import write_tiny
 

@@ -1,7 +1,7 @@
 import pytest
 
 from chatapp.errors import ChatappError
-from chatapp.models.names import HubName, choose, parse_hub_name, whole_models
+from chatapp.models.catalog.names import HubName, choose, parse_hub_name, whole_models
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from huggingface_hub import HfApi, constants
 from chatapp.errors import ChatappError
 from chatapp.folders import data_folder
 from chatapp.llamacpp.model import Model
-from chatapp.models.catalog import list_models, remove_model
+from chatapp.models.catalog.known import list_models, remove_model
 from chatapp.models.locate import locate_model
 from tests.models.tiny import write_tiny
 

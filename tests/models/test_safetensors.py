@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chatapp.errors import ChatappError
-from chatapp.models.safetensors import read_table
+from chatapp.models.convert.safetensors import read_table
 from tests.models.tiny import safetensors_bytes, with_table
 
 WEIGHTS = {"a": np.array([[1, -2.5, 0], [4, 0.125, 6]], "<f4"), "b": np.array([7], "<f4")}

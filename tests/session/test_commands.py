@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from chatapp.chat.settings import SPECS
 from chatapp.errors import ChatappError
+from chatapp.exchange.files import export_to
 from chatapp.session.commands import COMMANDS, Show, as_message, completions, is_command, run_command
-from chatapp.session.exporting import export_to
 from chatapp.store.chats import Store
 from tests.support.sessions import REPLY, finish, say, write_config
 

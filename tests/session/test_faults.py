@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from chatapp.chat.tree import Chat
+from chatapp.exchange.files import export_to
 from chatapp.folders import data_folder
 from chatapp.session import conversation
-from chatapp.session.exporting import export_to
 from chatapp.store.chats import Store
 from tests.support.command import CHATAPP, chatapp_json
 from tests.support.sessions import ENDLESS_CONTEXT, REPLY, finish, our_processes, say, texts, until
@@ -49,7 +49,7 @@ def test_a_worker_that_died_unnoticed_does_not_cost_the_next_send(start):
 
 def test_a_stuck_worker_does_not_hold_up_quitting(start, monkeypatch):
     monkeypatch.setattr(conversation, "_STOP_SECONDS", 0.1)
-    monkeypatch.setattr("chatapp.engine.process.EXIT_SECONDS", 0.1)
+    monkeypatch.setattr("chatapp.engine.worker.process.EXIT_SECONDS", 0.1)
     session = start()
     say(session, "one")
     worker = psutil.Process(session.connection.pid)

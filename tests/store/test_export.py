@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from chatapp.chat.reply import Healing, Reply, Token
 from chatapp.chat.tree import Chat, Message
-from chatapp.store.export import export_chat
+from chatapp.exchange.export import export_chat
 from tests.store.samples import every_field, talk, tokens
 
 HOSTILE = "</title></style></div>\"'><script>alert(1)</script><img src=x onerror=alert(1)> see [/ &lt;"

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from chatapp.chat.tree import Message
+from chatapp.exchange.export import export_chat
 from chatapp.store import database, schema
 from chatapp.store.chats import Store, StoreError
-from chatapp.store.export import export_chat
 from tests.store.samples import contents, every_field, saved
 from tests.support.places import ROOT
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from chatapp import limits
 from chatapp.chat.reply import Token
 from chatapp.errors import ChatappError
+from chatapp.exchange.export import export_chat
+from chatapp.exchange.importing import read_chats
 from chatapp.store.chats import Store, StoreError
-from chatapp.store.export import export_chat
-from chatapp.store.importing import read_chats
 from tests.store.samples import contents, every_field, talk, tokens
 
 HELLO = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]

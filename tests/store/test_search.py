@@ -6,7 +6,7 @@ import pytest
 
 from chatapp.chat.reply import GivenPrompt, Reply
 from chatapp.chat.tree import Chat, Message
-from chatapp.engine import snapshots
+from chatapp.engine.local import snapshots
 from chatapp.store import database
 from chatapp.store.chats import Store, StoreError
 from tests.store.samples import saved, tokens

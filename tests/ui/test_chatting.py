@@ -187,7 +187,7 @@ async def test_read_puts_a_file_in_the_draft(opened, tmp_path):
 
 
 def test_the_editor_gets_the_draft_and_gives_it_back(monkeypatch):
-    from chatapp.ui.external_editor import edited_outside
+    from chatapp.ui.chat.external_editor import edited_outside
 
     monkeypatch.setenv("VISUAL", f"{sys.executable} -c \"import sys; open(sys.argv[1], 'a').write(' more\\n')\"")
     assert edited_outside("some") == "some more"

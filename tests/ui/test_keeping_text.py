@@ -1,7 +1,7 @@
 import threading
 
 from chatapp.chat.tree import Chat, Message
-from chatapp.store import export
+from chatapp.exchange import export
 
 
 def asked(text="question"):

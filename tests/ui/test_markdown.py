@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.segment import Segment
 
-from chatapp.ui.markdown import Markdown, code_blocks
-from chatapp.ui.rows import text_of, width_of, wrapped
+from chatapp.ui.text.markdown import Markdown, code_blocks
+from chatapp.ui.text.rows import text_of, width_of, wrapped
 from chatapp.ui.themes import built_in_theme
 
 THEME = built_in_theme()

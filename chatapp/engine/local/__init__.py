@@ -1,0 +1,1 @@
+"""Runs a GGUF on llama.cpp in this process."""

@@ -1,0 +1,1 @@
+"""Exports and imports chats as JSON, Markdown and HTML."""

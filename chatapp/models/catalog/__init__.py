@@ -1,0 +1,1 @@
+"""Lists and names the models on this machine."""

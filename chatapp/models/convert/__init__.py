@@ -1,0 +1,1 @@
+"""Converts a folder of safetensors to a GGUF."""

@@ -1,0 +1,1 @@
+"""Downloads models and tokenizers from Hugging Face."""

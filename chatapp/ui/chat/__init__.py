@@ -1,0 +1,1 @@
+"""The chat screen: the transcript, and the fields where the user types."""

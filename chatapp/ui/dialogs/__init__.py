@@ -1,0 +1,1 @@
+"""The lists, questions and pages that open over a screen."""

@@ -1,0 +1,1 @@
+"""The panel that shows a message's tokens, healing and prompt."""

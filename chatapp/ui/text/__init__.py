@@ -1,0 +1,1 @@
+"""Lays out text, Markdown and tokens as rows of the screen."""

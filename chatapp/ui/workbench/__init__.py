@@ -1,0 +1,1 @@
+"""The screen that shows a text in one tokenizer or two."""
