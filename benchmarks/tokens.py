@@ -2,7 +2,7 @@
 
 python -m benchmarks.tokens [TOKENIZER ...]
 
-The default is the test model's tokenizer.json, Llama 3's ranks and ../shared's Llama 3 GGUF.
+The default is the test model's tokenizer.json, Llama 3's ranks and llama.cpp's Llama 3 GGUF.
 """
 
 import ctypes
@@ -31,7 +31,7 @@ def default_sources() -> list[Path]:
     folder = snapshot_download(
         places.TEST_MODEL_REPOSITORY, revision=places.TEST_MODEL_REVISION, allow_patterns="tokenizer*.json"
     )
-    return [Path(folder), llama3.rank_file(), places.SHARED / "data" / "vocab" / "llama-bpe.gguf"]
+    return [Path(folder), llama3.rank_file(), places.vocabulary_file("llama-bpe")]
 
 
 def corpus(size: int) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support.places import SHARED, TEST_MODEL_REPOSITORY, TEST_MODEL_REVISION
+from tests.support.places import TEST_MODEL_REPOSITORY, TEST_MODEL_REVISION
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
@@ -18,14 +18,6 @@ def own_folders(tmp_path, monkeypatch):
     """Each test has its own config, data and cache folders."""
     for kind in ("config", "data", "cache"):
         monkeypatch.setenv(f"XDG_{kind.upper()}_HOME", str(tmp_path / f"xdg-{kind}"))
-
-
-@pytest.fixture(scope="session")
-def shared():
-    """The folder of vocabularies, templates and cases beside the checkout."""
-    if not SHARED.is_dir():
-        pytest.skip("../shared is absent")
-    return SHARED
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,12 @@
 from chatapp.cli.commands.demo import STEPS
 from tests.support.command import chatapp
+from tests.support.places import vocabulary_file
 from tests.support.scripted import scripted_model
 from tests.support.sessions import terminal
 
 
-def test_the_whole_tour_on_the_real_model(smollm, shared):
-    result = chatapp("demo", "--plain", "-m", smollm, "--threads", 1, "-t", shared / "data/vocab/llama-bpe.gguf")
+def test_the_whole_tour_on_the_real_model(smollm):
+    result = chatapp("demo", "--plain", "-m", smollm, "--threads", 1, "-t", vocabulary_file("llama-bpe"))
     assert (result.returncode, result.stderr) == (0, "")
     for shown in (
         *(step.title for step in STEPS),
@@ -19,8 +20,8 @@ def test_the_whole_tour_on_the_real_model(smollm, shared):
         assert shown in result.stdout
 
 
-def test_a_vocabulary_with_no_merges_and_no_markers_still_gets_to_the_end(shared, tmp_path):
-    path = scripted_model(tmp_path / "m.gguf", [" Yes"], vocabulary=shared / "data/vocab/llama-spm.gguf")
+def test_a_vocabulary_with_no_merges_and_no_markers_still_gets_to_the_end(tmp_path):
+    path = scripted_model(tmp_path / "m.gguf", [" Yes"], vocabulary=vocabulary_file("llama-spm"))
     result = chatapp("demo", "-m", path, "--threads", 1)
     assert result.returncode == 0, result.stderr
     assert "France?<|eot_id|><|start_header_id|>assistant<|end_header_id|>\nNo ids" in result.stdout

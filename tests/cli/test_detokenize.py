@@ -4,13 +4,14 @@ import re
 import pytest
 
 from tests.support.command import chatapp, chatapp_json, refusal
+from tests.support.places import vocabulary_file
 
 ASTRONAUT = [243, 162, 148, 172, 30722, 243, 162, 157, 131]
 
 
 @pytest.fixture
-def spm(shared):
-    return shared / "data" / "vocab" / "llama-spm.gguf"
+def spm():
+    return vocabulary_file("llama-spm")
 
 
 def test_one_can_watch_an_emoji_being_assembled(spm):

@@ -9,6 +9,7 @@ from chatapp.chat.prompt_record import whole_prompt
 from chatapp.folders import data_folder
 from chatapp.store.chats import Store
 from tests.support.command import CHATAPP, chatapp, chatapp_json, refusal
+from tests.support.places import vocabulary_file
 from tests.support.scripted import scripted_model
 from tests.support.sessions import (
     ENDLESS_CONTEXT,
@@ -124,13 +125,13 @@ def test_a_full_context_is_told(endless):
     assert (result.returncode, result.stderr) == (0, "The reply ends here because the context is full.\n")
 
 
-def test_failures_are_one_sentence(model, shared, tmp_path):
+def test_failures_are_one_sentence(model, tmp_path):
     (tmp_path / "tiny.gguf").write_text("<!DOCTYPE html>")
     (tmp_path / "t.jinja").write_text("{% if")
     for arguments, cause in (
         (["-m", tmp_path / "see [" / "x.gguf"], "see [/x.gguf does not exist"),
         (["-m", tmp_path / "tiny.gguf"], "web page"),
-        (["-m", shared / "data/vocab/llama-spm.gguf"], "no weights"),
+        (["-m", vocabulary_file("llama-spm")], "no weights"),
         (["-m", model, "--template", tmp_path / "t.jinja"], "not valid Jinja"),
         (["-m", model, "--template", tmp_path / "absent"], "No such file"),
         (["-m", model, "--logit-bias", "99999=1"], "99999"),

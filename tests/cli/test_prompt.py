@@ -6,14 +6,15 @@ import pytest
 
 from chatapp.store.chats import Store
 from tests.support.command import CHATAPP, chatapp, chatapp_json, refusal
+from tests.support.places import vocabulary_file
 from tests.support.sessions import write_config
 
 HI = "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
 
 
 @pytest.fixture
-def prompt(shared):
-    return ("prompt", "-t", shared / "data" / "vocab" / "qwen2.gguf", "--format", "chatml")
+def prompt():
+    return ("prompt", "-t", vocabulary_file("qwen2"), "--format", "chatml")
 
 
 def test_a_pipe_gets_the_exact_text(prompt):
@@ -62,13 +63,13 @@ def test_a_failed_line_does_not_stop_a_batch(prompt):
     assert (good["text"], result.returncode) == (HI, 1)
 
 
-def test_bad_input_is_one_sentence(prompt, shared, tmp_path):
+def test_bad_input_is_one_sentence(prompt, tmp_path):
     broken = tmp_path / "broken"
     broken.write_text("{% if messages")
     assert "not valid Jinja on line 1" in refusal(*prompt, "Hi", "--template", broken)
     assert "not valid JSON" in refusal(*prompt, "--messages", broken)
     assert "no message" in refusal(*prompt, status=2)
-    assert "complete" in refusal("prompt", "Hi", "-t", shared / "data" / "vocab" / "llama-spm.gguf")
+    assert "complete" in refusal("prompt", "Hi", "-t", vocabulary_file("llama-spm"))
 
 
 @pytest.mark.parametrize(("no_colour", "marked"), [("1", "⟦<|im_end|>⟧"), ("", "\x1b[7m<|im_end|>\x1b[0m")])

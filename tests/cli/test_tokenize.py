@@ -5,11 +5,12 @@ import pytest
 from chatapp.cli import pieces
 from tests.support import llama3
 from tests.support.command import chatapp, chatapp_json, refusal
+from tests.support.places import vocabulary_file
 
 
 @pytest.fixture
-def spm(shared):
-    return shared / "data" / "vocab" / "llama-spm.gguf"
+def spm():
+    return vocabulary_file("llama-spm")
 
 
 def ids(answer):

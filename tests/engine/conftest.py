@@ -2,6 +2,7 @@ import pytest
 
 from tests.engine.driving import local
 from tests.engine.random_models import ARCHITECTURES, random_model
+from tests.support.places import vocabulary_file
 from tests.support.scripted import scripted_model
 from tests.support.server import llama_server  # noqa: F401
 
@@ -27,8 +28,8 @@ def random_models(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def llama3_model(scripted, shared):
-    return scripted(["Hello", " 🦊", "!"], vocabulary=shared / "data/vocab/llama-bpe.gguf")
+def llama3_model(scripted):
+    return scripted(["Hello", " 🦊", "!"], vocabulary=vocabulary_file("llama-bpe"))
 
 
 @pytest.fixture(scope="session")
@@ -37,9 +38,9 @@ def llama3(llama3_model):
 
 
 @pytest.fixture(scope="session")
-def sentencepiece(scripted, shared):
+def sentencepiece(scripted):
     template = "{% for m in messages %}{{ m.content + eos_token }}{% endfor %}"
-    vocabulary = shared / "data/vocab/llama-spm.gguf"
+    vocabulary = vocabulary_file("llama-spm")
     return local(scripted([" garden", " party"], vocabulary=vocabulary, template=template), context=512)
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from chatapp.engine.pipeline.planning import plan_reply
 from tests.engine.driving import local, logprobs_after, read_ahead, request, run
+from tests.support.places import template_file
 
 TEXTS = st.lists(
     st.sampled_from([*"ab \n\té東京🦊▁", "gard", " the", "Fran", "👩‍", "\r\n", "<|im_end|>", "<s>", "\ufffd", "  "])
@@ -115,8 +116,8 @@ def test_no_cut_reaches_into_the_templates_text(scripted):
     assert [cut.remainder for cut in run(backend, start="d").healing.cuts] == [b"d"]
 
 
-def test_a_trailing_space_reaches_the_healer(llama3, shared):
-    template = (shared / "data/templates/meta-llama-Llama-3.1-8B-Instruct.jinja").read_text()
+def test_a_trailing_space_reaches_the_healer(llama3):
+    template = template_file("meta-llama-Llama-3.1-8B-Instruct").read_text()
     outcome = run(llama3, start="Top pick: ", template=template, max_tokens=1)
     assert (outcome.healing.remainder, outcome.text) == (b" ", "Top pick: maybe")
     assert llama3.cache.ids.count(llama3.tokenizer.bos_id) == 1

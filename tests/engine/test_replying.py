@@ -20,6 +20,7 @@ from tests.engine.driving import (
     turns,
 )
 from tests.engine.random_models import random_model
+from tests.support.places import template_file
 
 
 def test_forty_real_replacement_characters_each_show_at_their_third_byte(scripted):
@@ -51,8 +52,8 @@ def test_with_nothing_before_it_raw_text_is_conditioned_on_bos(scripted):
         assert (outcome.text, outcome.started.prompt.text) == ("garden", "<|begin_of_text|>")
 
 
-def test_a_system_text_is_folded_and_two_user_turns_get_a_reply(sentencepiece, shared):
-    template = (shared / "data/templates/google-gemma-2-2b-it.jinja").read_text()
+def test_a_system_text_is_folded_and_two_user_turns_get_a_reply(sentencepiece):
+    template = template_file("google-gemma-2-2b-it").read_text()
     outcome = run(sentencepiece, turns("First", "", "Second", system="Be brief"), template=template)
     assert (outcome.text, outcome.finish) == ("garden party", "end")
     assert "user\nBe brief\n\nFirst\n\nSecond<end_of_turn>" in outcome.started.prompt.text

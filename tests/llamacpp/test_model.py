@@ -4,6 +4,7 @@ import pytest
 
 from chatapp.errors import ChatappError
 from chatapp.llamacpp.model import Model
+from tests.support.places import vocabulary_file
 from tests.support.scripted import add_own_vocabulary, finish, scripted_model
 
 
@@ -48,8 +49,8 @@ def test_a_download_that_was_cut_short(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["llama-bpe", "llama-spm", "qwen2"])
-def test_a_vocabulary_is_no_model(shared, name):
-    assert "vocabulary but no weights" in refusal(shared / f"data/vocab/{name}.gguf")
+def test_a_vocabulary_is_no_model(name):
+    assert "vocabulary but no weights" in refusal(vocabulary_file(name))
 
 
 def test_an_unknown_architecture(tmp_path):

@@ -8,13 +8,14 @@ from chatapp.errors import ChatappError
 from chatapp.llamacpp.model import Model
 from chatapp.llamacpp.vocabulary import Vocabulary
 from chatapp.tokens import open_tokenizer
-from tests.support.places import ROOT
+from tests.support.places import ROOT, vocabulary_file
 from tests.tokens.samples import byte_pair_gguf, write_gguf
 
 # In a process of its own, since a failure is an abort.
 LONG_RUNS = """
 import sys
 from chatapp.tokens import open_tokenizer
+from tests.support.places import vocabulary_file
 
 tokenizer = open_tokenizer(sys.argv[1])
 for unit in ("a", "A", "1", " ", "\\n", "!", "\\u6771", "\\u0301", "a "):
@@ -34,15 +35,15 @@ def test_a_long_run_does_not_overflow_the_stack(tmp_path, pre):
 
 
 @pytest.mark.parametrize("line_end", ["\n", " "])
-def test_sections_change_no_id(shared, line_end):
-    vocabulary = vocabulary_of(shared / "data" / "vocab" / "qwen2.gguf")
+def test_sections_change_no_id(line_end):
+    vocabulary = vocabulary_of(vocabulary_file("qwen2"))
     text = (ROOT / "chatapp" / "tokens" / "tokenizer.py").read_text(encoding="utf-8").replace("\n", line_end) * 15
     assert len(text) > 150_000
     assert vocabulary.tokenize(text) == vocabulary._tokenize(text)
 
 
-def test_long_pieces_are_whole_and_other_ids_are_refused(shared):
-    vocabulary = vocabulary_of(shared / "data" / "vocab" / "llama-bpe.gguf")
+def test_long_pieces_are_whole_and_other_ids_are_refused():
+    vocabulary = vocabulary_of(vocabulary_file("llama-bpe"))
     assert b" " * 128 in vocabulary.pieces()
     for token_id in (-1, vocabulary.size):
         with pytest.raises(ChatappError, match="no token"):

@@ -24,6 +24,7 @@ from tests.models.tiny import (
     reference_logits,
     write_tiny,
 )
+from tests.support.places import ROOT, vocabulary_file
 
 LLAMA3_ROPE = {
     "rope_type": "llama3",
@@ -138,8 +139,8 @@ def test_a_llama_3_tokenizer_keeps_its_split_and_its_bos(tmp_path):
     assert field(path, "tokenizer.chat_template") == "b"
 
 
-def test_a_sentencepiece_tokenizer_gives_the_ids_of_llama_2(tmp_path, shared):
-    original = shared / "data/vocab/llama-spm.gguf"
+def test_a_sentencepiece_tokenizer_gives_the_ids_of_llama_2(tmp_path):
+    original = vocabulary_file("llama-spm")
     fields = gguf.GGUFReader(original).fields
     texts, scores = fields["tokenizer.ggml.tokens"].contents(), fields["tokenizer.ggml.scores"].contents()
     ids = {text: id_ for id_, text in enumerate(texts)}
@@ -153,7 +154,7 @@ def test_a_sentencepiece_tokenizer_gives_the_ids_of_llama_2(tmp_path, shared):
         "model": {"type": "BPE", "byte_fallback": True, "vocab": ids, "merges": merges},
     }
     path = imported(write_tiny(tmp_path / "tiny", {"vocab_size": len(ids), "eos_token_id": 2}, tokenizer=tokenizer))
-    text = TEXT + (shared / "README.md").read_text()
+    text = TEXT + (ROOT / "README.md").read_text(encoding="utf-8")
     assert open_tokenizer(path).encode(text) == open_tokenizer(original).encode(text)
 
 

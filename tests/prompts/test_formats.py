@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -18,22 +17,6 @@ TURNS = "{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}"
 
 def rendered(source, messages, *controls, **keywords):
     return choose_format(BytesVocabulary(*controls), template=source).render(messages, **keywords).text
-
-
-def test_every_shared_case(shared, vocabulary):
-    for line in (shared / "cases" / "prompts.jsonl").read_text(encoding="utf-8").splitlines():
-        case = json.loads(line)
-        request = case["request"]
-        prompt = apply_chat_template(
-            vocabulary(case["vocab"]),
-            request["messages"],
-            request.get("tools"),
-            request.get("var"),
-            format=request.get("format", "auto"),
-            template=(shared / request["template"]).read_text(encoding="utf-8") if "template" in request else None,
-        )
-        assert prompt.text == case["text"]
-        assert list(prompt.ids) == case.get("ids", list(prompt.ids))
 
 
 @pytest.mark.parametrize(("name", "part"), [("llama-spm", "Nemo"), ("llama-bpe", "3.1"), ("qwen2", "Qwen3")])

@@ -10,6 +10,7 @@ from chatapp.session import conversation, steering
 from chatapp.session.commands import run_command
 from chatapp.store.chats import Store
 from chatapp.store.packing import PackedTokens
+from tests.support.places import template_file
 from tests.support.scripted import scripted_model
 from tests.support.sessions import ENDLESS_CONTEXT, REPLY, finish, say, texts, until
 
@@ -84,8 +85,8 @@ def test_saving_a_draft_saves_the_reply_too(start, endless, monkeypatch):
     assert saved(session).branch()[-1].content == texts(session)[-1]
 
 
-def test_stop_before_the_first_token_with_a_template_that_demands_alternation(start, shared):
-    session = start(template=str(shared / "data/templates/mistralai-Mistral-Nemo-Instruct-2407.jinja"))
+def test_stop_before_the_first_token_with_a_template_that_demands_alternation(start):
+    session = start(template=str(template_file("mistralai-Mistral-Nemo-Instruct-2407")))
     session.send("first")
     session.stop()
     message = say(session, "second")

@@ -16,6 +16,7 @@ from chatapp.folders import data_folder
 from chatapp.session import conversation
 from chatapp.store.chats import Store
 from tests.support.command import CHATAPP, chatapp_json
+from tests.support.places import template_file
 from tests.support.sessions import ENDLESS_CONTEXT, REPLY, finish, our_processes, say, texts, until
 
 
@@ -62,9 +63,9 @@ def test_a_stuck_worker_does_not_hold_up_quitting(start, monkeypatch):
     until(lambda: not our_processes())  # The worker's renderer ends by itself, once it sees its input close.
 
 
-def test_the_app_killed_at_random_moments(endless, model, shared):
+def test_the_app_killed_at_random_moments(endless, model):
     # A template brings in the third process, which renders it.
-    template = shared / "data/templates/Qwen-Qwen2.5-7B-Instruct.jinja"
+    template = template_file("Qwen-Qwen2.5-7B-Instruct")
     command = [*CHATAPP, "ask", "why", "--save", "-m", endless, "--threads", "1", "--template", template]
     moments = random.Random(2)
     for number in (signal.SIGKILL, signal.SIGHUP, signal.SIGKILL, signal.SIGTERM):

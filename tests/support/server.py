@@ -60,7 +60,8 @@ def llama_server():
     """`llama_server(model, *arguments)` gives a running server; the same one again, unless it has been killed."""
     binary = os.environ.get("LLAMA_SERVER") or shutil.which("llama-server")
     if not binary:
-        pytest.skip("LLAMA_SERVER is not set, and llama-server is not on PATH")
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("LLAMA_SERVER is not set, and llama-server is not on PATH")
     servers = {}
 
     def start(*arguments):

@@ -4,6 +4,7 @@ import pytest
 
 from chatapp.tokens import open_tokenizer
 from tests.support import llama3
+from tests.support.places import vocabulary_file
 
 GGUFS = ["llama-bpe", "qwen2", "llama-spm"]
 
@@ -22,7 +23,7 @@ def opened(request, tiktoken_cache, tmp_path_factory):
     @cache
     def source(name):
         if name in GGUFS:
-            return request.getfixturevalue("shared") / "data" / "vocab" / f"{name}.gguf"
+            return vocabulary_file(name)
         if name.startswith("saved-"):
             return tokenizer(name.removeprefix("saved-")).save(tmp_path_factory.mktemp(name))[1]
         fixtures = {"smollm-json": "smollm_folder", "smollm-gguf": "smollm"}

@@ -1,14 +1,14 @@
 """One vocabulary gives the same answers through every back end, and the same as its makers' own code."""
 
-import json
-
 import pytest
 import tiktoken
 import tokenizers
 from hypothesis import given
 
+from chatapp.tokens import open_tokenizer
 from chatapp.tokens.opening import ENCODING_NAMES
 from tests.support import llama3
+from tests.support.places import vocabulary_file, vocabulary_files
 from tests.tokens.samples import texts
 
 PAIRS = [
@@ -17,6 +17,8 @@ PAIRS = [
     ("llama3-ranks", "saved-llama3-ranks"),
     ("cl100k_base", "saved-cl100k_base"),
 ]
+SEPARATOR = "\n__ggml_vocab_test__\n"
+WITH_EXPECTED_IDS = [name for name, path in vocabulary_files().items() if path.with_suffix(".gguf.out").exists()]
 
 
 @pytest.mark.parametrize("names", PAIRS, ids="=".join)
@@ -72,6 +74,9 @@ def test_the_list_of_names_is_tiktokens():
     assert sorted(ENCODING_NAMES) == sorted(tiktoken.list_encoding_names())
 
 
-def test_the_ids_that_llama_cpp_gives(opened, shared):
-    for case in map(json.loads, (shared / "cases" / "tokens.jsonl").read_text().splitlines()):
-        assert opened(case["vocab"]).encode(case["request"]["text"]) == case["ids"]
+@pytest.mark.parametrize("name", WITH_EXPECTED_IDS)
+def test_the_ids_that_llama_cpps_own_tests_expect(name):
+    path = vocabulary_file(name)
+    samples = path.with_suffix(".gguf.inp").read_bytes().decode().removesuffix(SEPARATOR).split(SEPARATOR)
+    expected = [list(map(int, line.split())) for line in path.with_suffix(".gguf.out").read_text().splitlines()]
+    assert list(map(open_tokenizer(path).encode, samples)) == expected

@@ -2,6 +2,7 @@ from chatapp.chat.tree import Chat, Message
 from chatapp.folders import config_folder
 from chatapp.session.commands import COMMANDS
 from chatapp.store.chats import Store
+from tests.support.places import vocabulary_file
 from tests.support.sessions import write_config
 
 
@@ -94,9 +95,9 @@ async def test_a_broken_theme_is_named_and_changes_nothing(opened):
         assert user.app.colours.name == "dark"
 
 
-async def test_the_workbench_compares_two_tokenizers_live(opened, smollm, shared):
+async def test_the_workbench_compares_two_tokenizers_live(opened, smollm):
     async with opened(smollm, size=(150, 44)) as user:
-        await user.send(f"/workbench {shared / 'data/vocab/llama-bpe.gguf'}")
+        await user.send(f"/workbench {vocabulary_file('llama-bpe')}")
         await user.paste("1234567 Fran")
         await user.sees("1≠2≠3≠", "123≠456≠7", "8 tokens", "4 tokens", "·Fran→17", "· F r a n")
         await user.press("c", "e", "f4")
