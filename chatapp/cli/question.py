@@ -6,13 +6,13 @@ from typing import Any
 from chatapp.cli.options import Options, piped_text
 from chatapp.errors import UsageError
 from chatapp.prompts import check_messages, check_tools
-from chatapp.prompts.messages import Message, Tool
+from chatapp.prompts.messages import OpenAIMessage, Tool
 
 
 @dataclass(frozen=True)
 class Question:
     settings: dict[str, Any]  # the chat's own: a system message that opens --messages is its system text
-    earlier: list[Message]
+    earlier: list[OpenAIMessage]
     tools: list[Tool]
     text: str  # empty where --messages holds everything
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from chatapp.errors import ChatappError
-from chatapp.prompts.messages import Message, Tool
+from chatapp.prompts.messages import OpenAIMessage, Tool
 from chatapp.prompts.prompt import Part, PromptFormat
 from chatapp.tokens import Tokenizer
 
@@ -29,7 +29,7 @@ class Layout:
     def missing_from(self, tokenizer: Tokenizer) -> list[str]:
         return [marker for marker in self.markers if tokenizer.control_id(marker) is None]
 
-    def parts(self, messages: list[Message], ids: Mapping[str, int]) -> list[Part]:
+    def parts(self, messages: list[OpenAIMessage], ids: Mapping[str, int]) -> list[Part]:
         """The markers that `ids` has become control ids. With none, the parts join to the prompt's text."""
         start, opener, after_role, closer = (
             [ids.get(text, text) for text in texts]
@@ -72,6 +72,6 @@ class BuiltInFormat(PromptFormat):
         return False
 
     def _write(
-        self, messages: list[Message], tools: Sequence[Tool] | None, variables: Mapping[str, Any], now: datetime
+        self, messages: list[OpenAIMessage], tools: Sequence[Tool] | None, variables: Mapping[str, Any], now: datetime
     ) -> list[Part]:
         return self._layout.parts(messages, self._ids)

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any, overload
 
 from chatapp.prompts.choice import NoTemplateError, choose_format
-from chatapp.prompts.messages import Message, Tool, check_messages, check_tools
+from chatapp.prompts.messages import OpenAIMessage, Tool, check_messages, check_tools
 from chatapp.prompts.prompt import Prompt
 from chatapp.tokens import Tokenizer
 
@@ -13,7 +13,7 @@ from chatapp.tokens import Tokenizer
 @overload
 def apply_chat_template(
     tokenizer: Tokenizer,
-    messages: Sequence[Message],
+    messages: Sequence[OpenAIMessage],
     tools: Sequence[Tool] | None = None,
     variables: Mapping[str, Any] | None = None,
     *,
@@ -25,7 +25,7 @@ def apply_chat_template(
 @overload
 def apply_chat_template(
     tokenizer: Tokenizer,
-    messages: Sequence[Sequence[Message]],
+    messages: Sequence[Sequence[OpenAIMessage]],
     tools: Sequence[Tool] | None = None,
     variables: Mapping[str, Any] | None = None,
     *,
@@ -36,7 +36,7 @@ def apply_chat_template(
 
 def apply_chat_template(
     tokenizer: Tokenizer,
-    messages: Sequence[Message] | Sequence[Sequence[Message]],
+    messages: Sequence[OpenAIMessage] | Sequence[Sequence[OpenAIMessage]],
     tools: Sequence[Tool] | None = None,
     variables: Mapping[str, Any] | None = None,
     *,

@@ -6,7 +6,7 @@ from chatapp import limits
 from chatapp.errors import ChatappError
 from chatapp.inputs import key_name
 
-type Message = dict[str, Any]
+type OpenAIMessage = dict[str, Any]
 type Tool = dict[str, Any]
 
 # `ipython` and `function` are what Llama 3.1 and older OpenAI clients call a tool's result.
@@ -17,7 +17,7 @@ _KNOWN_KEYS = frozenset(
 )
 
 
-def check_messages(value: Any, name: str) -> list[Message]:
+def check_messages(value: Any, name: str) -> list[OpenAIMessage]:
     """Parsed JSON as messages, each with a lower-case role and a string as its content. `name` is for errors."""
     items = _listed(value, "messages", name, '{"role": "user", "content": "Hello"}')
     return [_message(item, f"{name}, message {number}") for number, item in enumerate(items, 1)]
@@ -29,13 +29,13 @@ def check_tools(value: Any, name: str) -> list[Tool]:
     return [_tool(item, f"{name}, tool {number}") for number, item in enumerate(items, 1)]
 
 
-def conversation(messages: list[Message], system: str | None, text: str) -> list[Message]:
+def conversation(messages: list[OpenAIMessage], system: str | None, text: str) -> list[OpenAIMessage]:
     """The messages `with_system`, then `text` as a last message from the user."""
     limits.check_message(text)
     return with_system(messages, system) + ([{"role": "user", "content": text}] if text else [])
 
 
-def with_system(messages: list[Message], system: str | None) -> list[Message]:
+def with_system(messages: list[OpenAIMessage], system: str | None) -> list[OpenAIMessage]:
     """`system` takes the place of a system message at the start."""
     has_own = bool(messages) and messages[0]["role"] == "system"
     return messages if system is None else [{"role": "system", "content": system}, *messages[has_own:]]
@@ -70,7 +70,7 @@ def _wrong(holder: dict[str, Any], key: str, where: str, expected: str) -> Chata
     return ChatappError(f'{where}: "{key}" must be {expected}, {found}.')
 
 
-def _message(item: Any, where: str) -> Message:
+def _message(item: Any, where: str) -> OpenAIMessage:
     message = _object(item, where)
     role = str(message.get("role")).strip().lower()
     if role not in (*ROLES, "developer"):
@@ -88,7 +88,7 @@ def _message(item: Any, where: str) -> Message:
     return message
 
 
-def _content(message: Message, where: str) -> str:
+def _content(message: OpenAIMessage, where: str) -> str:
     content = message.get("content")
     if isinstance(content, str):
         return content

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from chatapp.errors import UsageError
-from chatapp.prompts.messages import Message, Tool
+from chatapp.prompts.messages import OpenAIMessage, Tool
 from chatapp.prompts.turns import tidied
 from chatapp.safetext import well_formed
 from chatapp.tokens import Tokenizer
@@ -49,12 +49,12 @@ class PromptFormat(ABC):
 
     @abstractmethod
     def _write(
-        self, messages: list[Message], tools: Sequence[Tool] | None, variables: Mapping[str, Any], now: datetime
+        self, messages: list[OpenAIMessage], tools: Sequence[Tool] | None, variables: Mapping[str, Any], now: datetime
     ) -> list[Part]: ...
 
     def render(
         self,
-        messages: Sequence[Message],
+        messages: Sequence[OpenAIMessage],
         tools: Sequence[Tool] | None = None,
         variables: Mapping[str, Any] | None = None,
         now: datetime | None = None,

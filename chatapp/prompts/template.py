@@ -8,7 +8,7 @@ from typing import Any
 
 from chatapp.errors import UsageError
 from chatapp.prefixes import common_length
-from chatapp.prompts.messages import Message, Tool
+from chatapp.prompts.messages import OpenAIMessage, Tool
 from chatapp.prompts.prompt import Part, PromptFormat, spelling
 from chatapp.prompts.sandbox import WAY_OUT, TemplateError, TemplateLimitError, run_template
 from chatapp.prompts.turns import REASONING_KEYS, fallbacks, folded, with_parsed_arguments
@@ -54,7 +54,7 @@ class TemplateFormat(PromptFormat):
         return frozenset(found)
 
     def _write(
-        self, messages: list[Message], tools: Sequence[Tool] | None, variables: Mapping[str, Any], now: datetime
+        self, messages: list[OpenAIMessage], tools: Sequence[Tool] | None, variables: Mapping[str, Any], now: datetime
     ) -> list[Part]:
         if taken := {"messages", "tools"} & variables.keys():
             raise UsageError(f"{min(taken)} cannot be set as a variable: give it with --{min(taken)}.")
@@ -83,7 +83,7 @@ class TemplateFormat(PromptFormat):
     def _keeps_later_system(self) -> bool:
         return self._keeps_system([_QUESTION, _ANSWER, _SYSTEM, _FOLLOW_UP])
 
-    def _keeps_system(self, messages: list[Message]) -> bool:
+    def _keeps_system(self, messages: list[OpenAIMessage]) -> bool:
         """False where the template refuses this system message or drops it, but would take it folded."""
         return _holds(self._probe(messages), _SYSTEM["content"]) or not self._probe(folded(messages))
 
@@ -92,7 +92,7 @@ class TemplateFormat(PromptFormat):
         result = {"role": "tool", "tool_call_id": _CALL["id"], "name": "probe", "content": "probe-result"}
         return _holds(self._probe([_QUESTION, _ANSWER | {"content": "", "tool_calls": [_CALL]}, result]), _ARGUMENTS)
 
-    def _probe(self, messages: list[Message], **variables: Any) -> list[Part]:
+    def _probe(self, messages: list[OpenAIMessage], **variables: Any) -> list[Part]:
         """What the template writes, or nothing where it refuses."""
         # A template made for tool use fails where `tools` is none.
         for tools in (None, ()):
@@ -105,7 +105,7 @@ class TemplateFormat(PromptFormat):
         return []
 
     def _run(
-        self, messages: list[Message], tools: Sequence[Tool] | None, variables: Mapping[str, Any], now: datetime
+        self, messages: list[OpenAIMessage], tools: Sequence[Tool] | None, variables: Mapping[str, Any], now: datetime
     ) -> list[Part]:
         values = {"add_generation_prompt": True, **variables}
         request = {"messages": messages, "tools": tools, "variables": values, "now": now.isoformat()}

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from chatapp.prompts.messages import Message
+from chatapp.prompts.messages import OpenAIMessage
 
 # The names under which templates look for a message's thinking, in the order that transformers prefers.
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 
 
-def tidied(messages: Sequence[Message]) -> list[Message]:
+def tidied(messages: Sequence[OpenAIMessage]) -> list[OpenAIMessage]:
     """Without null values and empty replies, and with any thinking under the names that templates read."""
     kept = []
     for given in messages:
@@ -25,16 +25,16 @@ def tidied(messages: Sequence[Message]) -> list[Message]:
     return kept
 
 
-def fallbacks(messages: list[Message]) -> Iterator[list[Message]]:
+def fallbacks(messages: list[OpenAIMessage]) -> Iterator[list[OpenAIMessage]]:
     """The messages, then for templates that demand it: with alternating roles, and with thinking in every reply."""
     yield messages
     yield (alternating := _merged(messages))
     yield [{"reasoning_content": ""} | turn if turn["role"] == "assistant" else turn for turn in alternating]
 
 
-def _merged(messages: list[Message]) -> list[Message]:
+def _merged(messages: list[OpenAIMessage]) -> list[OpenAIMessage]:
     """Neighbours with the same role as one turn. Tool calls and their results stay apart."""
-    turns: list[list[Message]] = []
+    turns: list[list[OpenAIMessage]] = []
     for message in messages:
         last = turns[-1][-1] if turns else {}
         spoken = message["role"] in ("system", "user", "assistant") and not last.get("tool_calls")
@@ -45,7 +45,7 @@ def _merged(messages: list[Message]) -> list[Message]:
     return [turn[-1] | {"content": _joined([message["content"] for message in turn])} for turn in turns]
 
 
-def folded(messages: list[Message]) -> list[Message]:
+def folded(messages: list[OpenAIMessage]) -> list[OpenAIMessage]:
     """Each system text at the head of the user turn that follows it, or else as a user turn of its own."""
     turns = []
     waiting: list[str] = []
@@ -62,7 +62,7 @@ def folded(messages: list[Message]) -> list[Message]:
     return [*turns, {"role": "user", "content": _joined(waiting)}] if any(waiting) else turns
 
 
-def with_parsed_arguments(message: Message) -> Message:
+def with_parsed_arguments(message: OpenAIMessage) -> OpenAIMessage:
     """OpenAI's tool calls hold their arguments as a string of JSON, and most templates want the object."""
     if not message.get("tool_calls"):
         return message
