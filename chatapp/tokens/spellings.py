@@ -1,9 +1,10 @@
 """Finds the spellings of control tokens in text."""
 
-import os
 import re
 from collections.abc import Iterable
 from itertools import groupby
+
+from chatapp.prefixes import common_length
 
 
 def spellings_pattern(spellings: Iterable[str]) -> re.Pattern[str]:
@@ -13,7 +14,7 @@ def spellings_pattern(spellings: Iterable[str]) -> re.Pattern[str]:
 
 
 def _branch(ordered: list[str]) -> str:
-    shared = os.path.commonprefix(ordered)  # noqa: RUF071 (these are not paths)
+    shared = ordered[0][: common_length(ordered[0], ordered[-1])]
     rests = [rest for spelling in ordered if (rest := spelling[len(shared) :])]
     if not rests:
         return re.escape(shared)
