@@ -1,38 +1,36 @@
-PYTHON ?= python3
 BIN := .venv/bin
+# PYTHON=path names the interpreter. Otherwise the first of these that is new enough runs the installer.
+PYTHONS := $(if $(PYTHON),"$(PYTHON)",$(BIN)/python python3.15 python3)
+INSTALL = \
+	for python in $(PYTHONS); do \
+		"$$python" -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2>/dev/null \
+			&& exec "$$python" -m scripts.install $(if $(BACKEND),--backend "$(BACKEND)") $(1); \
+	done; \
+	echo "chatapp needs Python 3.15 or later: install it, or name it with PYTHON=/path/to/python3.15." >&2; \
+	exit 1
 
-.PHONY: run test lint install prerequisites
+.PHONY: run test lint install install-dev tmux
+# Two installers must not write to .venv at once.
+.NOTPARALLEL:
 
 run: install
 	@$(BIN)/chatapp $(ARGS)
 
-test: .venv/.dev
+test: tmux install-dev
 	$(BIN)/pytest $(ARGS)
 
-lint: .venv/.dev
+lint: install-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: .venv/.installed
+install:
+	@$(call INSTALL)
 
-prerequisites:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
-		|| { echo "chatapp needs Python 3.11 or later: install it, or name it with PYTHON=python3.12." >&2; exit 1; }
-	@$(PYTHON) -c 'import ensurepip' 2>/dev/null \
-		|| { echo "chatapp needs Python's venv module: on Debian and Ubuntu, install python3-venv." >&2; exit 1; }
-	@command -v $(firstword $(CXX)) >/dev/null \
-		|| { echo "chatapp needs a C++ compiler to build llama.cpp: install g++ or clang." >&2; exit 1; }
+install-dev:
+	@$(call INSTALL,--dev)
 
-.venv/.installed: pyproject.toml
-	@$(MAKE) --no-print-directory prerequisites
-	@echo "Installing into .venv. The first build of llama.cpp takes several minutes."
-	@$(PYTHON) -m venv .venv
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -e .
-	@$(BIN)/python -m compileall -q chatapp
-	@touch $@
-
-.venv/.dev: .venv/.installed
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev]'
-	@touch $@
+tmux:
+	@command -v tmux >/dev/null \
+		|| { echo "The tests drive the app in a real terminal: install tmux (apt install tmux, brew install tmux)." >&2; exit 1; }
