@@ -1,8 +1,5 @@
-import shutil
 import subprocess
 from contextlib import contextmanager
-
-import pytest
 
 from chatapp.chat.tree import Chat, Message
 from chatapp.session.commands import COMMANDS
@@ -115,7 +112,6 @@ def in_tmux(socket, *arguments):
         tmux("kill-server")
 
 
-@pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is absent")
 def test_on_a_terminal(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tmux")
     path = scripted_model(folder / "m.gguf", ["la\x1b", "[2J "], loop=True)

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import uuid
@@ -15,7 +14,6 @@ from chatapp.store.chats import Store
 from tests.support.command import CHATAPP
 from tests.support.sessions import ENDLESS_CONTEXT, REPLY, our_processes, until
 
-pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
 MODES = "#{alternate_on} #{cursor_flag} #{mouse_any_flag} #{wrap_flag} #{keypad_cursor_flag}"
 
 
