@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Literal
 
+from chatapp.tokens.heads import Tail
 from chatapp.tokens.tokenizer import Tokenizer
 
 type Strategy = Literal["weighted", "suffix"]
-
-# A head is tokenized afresh from the start of a word between these numbers of tokens before the cut.
-_LEAST_CONTEXT, _MOST_CONTEXT = 2, 24
 
 
 @dataclass(frozen=True)
@@ -26,29 +23,18 @@ class Cut:
 def healing_cuts(tokenizer: Tokenizer, ids: Sequence[int], strategy: Strategy = "weighted") -> list[Cut]:
     """The cuts of a text's own tokens, longest remainder first. None crosses a control token.
 
-    `weighted` gives each one at a character or token boundary. `suffix` gives the first at a token boundary.
+    `weighted` gives every cut, so however the text goes on, its tokens begin with one cut's head and one of its
+    candidates. Several heads may share a remainder. `suffix` gives only the first cut between two of `ids`.
     """
-    pieces = _final_pieces(tokenizer, ids)
-    first = len(ids) - len(pieces)
-    data = b"".join(pieces)
-    starts = [0, *accumulate(map(len, pieces))]
+    tail = Tail(tokenizer, ids)
     cuts = []
-    for index, piece in enumerate(pieces):
-        if len(data) - starts[index + 1] >= tokenizer.longest_piece:
-            continue
-        for at in range(starts[index], starts[index] + (len(piece) if strategy == "weighted" else 1)):
-            in_character = _continues_character(data[at])
-            if (in_character and at != starts[index]) or not (candidates := tokenizer.prefix_matches(data[at:])):
-                continue
-            if strategy == "suffix":
-                return [Cut(first + index, (), data[at:], candidates)]
-            # Where the context cannot be tokenized, as after a stray byte, the token alone may be.
-            for anchor in (_anchor(pieces, index), index):
-                if (fresh := _tokenized_afresh(tokenizer, data[starts[anchor] : at])) is not None:
-                    typed = {(starts[each], ids[first + each]): each + 1 for each in range(anchor, index)}
-                    keep, head = _after_last_shared(tokenizer, typed, anchor, starts[anchor], fresh)
-                    cuts.append(Cut(first + keep, head, data[at:], candidates))
-                    break
+    for at in tail.cut_positions:
+        remainder = tail.data[at:]
+        candidates = tokenizer.prefix_matches(remainder)
+        if strategy == "weighted":
+            cuts += [Cut(keep, fresh, remainder, candidates) for keep, fresh in tail.heads(at)]
+        elif head := tail.typed_head(at):
+            return [Cut(head.keep, (), remainder, candidates)]
     return cuts
 
 
@@ -65,54 +51,3 @@ def classic_healing(tokenizer: Tokenizer, typed: str | Sequence[int]) -> tuple[i
     ids = tokenizer.encode(typed) if isinstance(typed, str) else typed
     cuts = healing_cuts(tokenizer, ids, "suffix")
     return (cuts[0].keep, cuts[0].candidates) if cuts else (len(ids), ())
-
-
-def _final_pieces(tokenizer: Tokenizer, ids: Sequence[int]) -> list[bytes]:
-    """Those that a remainder can reach, and the context before them."""
-    pieces: list[bytes] = []
-    length = context = 0
-    for token_id in reversed(ids):
-        piece = tokenizer.piece(token_id)
-        if token_id in tokenizer.control_ids or not piece or context > _MOST_CONTEXT:
-            break
-        pieces.append(piece)
-        length += len(piece)
-        context += length > tokenizer.longest_piece
-    return pieces[::-1]
-
-
-def _anchor(pieces: Sequence[bytes], index: int) -> int:
-    """An earlier token that begins a word or, failing that, a character."""
-    earliest = max(index - _MOST_CONTEXT, 0)
-    for at in range(index - _LEAST_CONTEXT, earliest, -1):
-        if pieces[at].startswith(b" ") and not pieces[at - 1][-1:].isspace():
-            return at
-    return next((at for at in range(earliest, index) if not _continues_character(pieces[at][0])), index)
-
-
-def _tokenized_afresh(tokenizer: Tokenizer, data: bytes) -> list[int] | None:
-    """None for half a character, and for bytes that the vocabulary cannot spell."""
-    try:
-        ids = tokenizer.encode(data.decode(), continues=True)
-    except UnicodeDecodeError:
-        return None
-    return ids if tokenizer.join(ids) == data else None
-
-
-def _after_last_shared(
-    tokenizer: Tokenizer, typed: dict[tuple[int, int], int], keep: int, start: int, fresh: list[int]
-) -> tuple[int, tuple[int, ...]]:
-    """How many typed tokens stay, and the fresh ones that follow. `typed` gives that number by start and id.
-
-    Up to the last token that both have, the typed ones are right: the fresh ones lacked the text before the anchor.
-    """
-    shared = 0
-    for count, token_id in enumerate(fresh, 1):
-        if (start, token_id) in typed:
-            keep, shared = typed[start, token_id], count
-        start += len(tokenizer.piece(token_id))
-    return keep, tuple(fresh[shared:])
-
-
-def _continues_character(byte: int) -> bool:
-    return byte & 0xC0 == 0x80

@@ -1,4 +1,6 @@
 import math
+import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from chatapp.engine.pipeline.planning import plan_reply
-from tests.engine.driving import local, logprobs_after, read_ahead, request, run
+from tests.engine.driving import batches_of, local, logprobs_after, read_ahead, request, run
 from tests.support.places import template_file
 
 TEXTS = st.lists(
@@ -81,6 +83,44 @@ def test_weights_agree_with_evaluating_every_head_afresh(request, model, start, 
         weight, best = max((weight, token_id) for pairs in weights.values() for token_id, weight in pairs.items())
         assert healing.chosen.id == healing.top[0].id == best
         assert math.exp(healing.top[0].logprob) == pytest.approx(weight / total, abs=tolerance)
+
+
+def test_heads_that_share_a_remainder_are_added_and_shown_once(real):
+    tokenizer, start = real.tokenizer, "import os\n\nd"
+    plan = plan_reply(tokenizer, request(None, start=start), 100)
+    weights = Counter()
+    for cut in plan.cuts:
+        ids = [*plan.prompt.ids, *plan.typed[: cut.keep], *cut.head]
+        own = sum(logprobs_after(real, ids[:length])[ids[length]] for length in range(1, len(ids)))
+        weights[cut.remainder] += np.exp(own + logprobs_after(real, ids)[list(cut.candidates)]).sum()
+    healing = run(real, None, start=start, max_tokens=1).healing
+    assert len(plan.cuts) > len(weights)
+    assert [cut.remainder for cut in healing.cuts] == list(weights)
+    assert [cut.share for cut in healing.cuts] == pytest.approx(
+        [w / weights.total() for w in weights.values()], abs=0.01
+    )
+    assert len({token.id for token in healing.top}) == len(healing.top)
+
+
+@pytest.mark.parametrize(
+    ("start", "word"),
+    [
+        ("import os\n\ncla", "class"),
+        ("def f(x):\n\tif x is None:\n\t\tra", "raise"),
+        ("Dear team,\n\nThank you.\n\nSinc", "Sincerely"),
+    ],
+)
+def test_the_first_word_of_a_line_is_finished(real, start, word):
+    line = run(real, None, start=start, max_tokens=3).text[start.rindex("\n") :]
+    assert re.search(r"\w+", line)[0] == word
+
+
+def test_a_long_run_of_spaces_takes_few_evaluations(smollm):
+    backend = local(smollm, context=128)
+    batches = batches_of(backend)
+    healing = run(backend, None, start="def f():\n" + " " * 60, max_tokens=1).healing
+    assert len(healing.cuts) > 60 and len(batches) <= 6
+    assert sum(cut.share for cut in healing.cuts) == pytest.approx(1, abs=1e-4)
 
 
 def test_the_sampler_chooses_among_the_pairs_by_their_shares(tiny):

@@ -14,7 +14,7 @@ from chatapp.cli.pieces import chosen_tokenizer
 from chatapp.cli.results import healing_json
 from chatapp.cli.sessions import engine_options, loaded_session
 from chatapp.cli.styled import PALETTE, panel_width, print_lines
-from chatapp.engine.pipeline.cuts import vocabulary_healing
+from chatapp.engine.pipeline.cuts import one_for_each_remainder, vocabulary_healing
 from chatapp.safetext import visible
 from chatapp.session import probing
 from chatapp.session.manager import Session
@@ -87,6 +87,7 @@ def _from_vocabulary(given: Options, text: str, strategy: str) -> None:
     ids, cuts = text_healing_cuts(tokenizer, text, "suffix" if strategy == "suffix" else "weighted")
     cuts = [] if strategy == "off" else cuts
     healing = vocabulary_healing(tokenizer, strategy, text, ids, cuts, "Shares need a model: give one with -m.")
+    cuts = one_for_each_remainder(cuts)
     if given["as_json"]:
         result = healing_json(healing)
         for entry, cut in zip(result["cuts"], cuts, strict=True):

@@ -17,6 +17,11 @@ def unfinished_character(tokenizer: Tokenizer, ids: Sequence[int]) -> bytes:
     return tail[utf_8_decode(tail, "ignore", False)[1] :]
 
 
+def one_for_each_remainder(cuts: Sequence[Cut]) -> list[Cut]:
+    """Cuts with the same remainder have the same candidates, so the user is shown them as one."""
+    return list({cut.remainder: cut for cut in cuts}.values())
+
+
 def nothing_to_heal(strategy: str, text: str) -> Healing:
     if not text:
         return Healing(strategy, reason="Nothing was typed into the reply, so there is nothing to heal.")
@@ -33,6 +38,6 @@ def vocabulary_healing(
     return Healing(
         strategy,
         backed_over=tokens_of(tokenizer, ids[min(cut.keep for cut in cuts) :]),
-        cuts=tuple(CutShare(cut.remainder, len(cut.candidates), None) for cut in cuts),
+        cuts=tuple(CutShare(cut.remainder, len(cut.candidates), None) for cut in one_for_each_remainder(cuts)),
         reason=why_no_shares,
     )

@@ -1,23 +1,32 @@
 """Weighs the ways to back up over typed text, and chooses the token that covers it.
 
 A (cut, candidate) pair weighs P(the head's own tokens) × P(candidate given the head). `suffix` has one cut.
+No pair's tokens begin another's, so the pairs are disjoint events and their weights can be added.
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import accumulate
 
 import numpy as np
 
 from chatapp.chat.reply import TOP_COUNT, CutShare, Healing, Token
 from chatapp.engine.pipeline.backend import Backend
-from chatapp.engine.pipeline.cuts import tokens_of, vocabulary_healing
+from chatapp.engine.pipeline.cuts import one_for_each_remainder, tokens_of, vocabulary_healing
 from chatapp.engine.pipeline.planning import Plan
 from chatapp.engine.pipeline.sampling import Indices, Sampler, Scores, best_first, log_total, recorded
 from chatapp.prefixes import common_length
+from chatapp.tokens import Cut, Tokenizer
+from chatapp.tokens.heads import Head, Tail
 
 # A head this much less likely than what has been weighed already is not worth an evaluation.
 _NEGLIGIBLE = math.log(1e-5)
+# A long run of spaces has a cut at each one, and every shorter run is a likely head. So with more cuts than this, the
+# tokenizer is asked first whether it ever splits there.
+_MANY_CUTS = 8
 # Shares are given only where the tokens that a server has no figure for could not add more than this to the total.
 _IMPERCEPTIBLE = math.log1p(5e-4)
 
@@ -38,14 +47,14 @@ class _Branches:
 
     def __init__(self, backend: Backend, trunk: list[int]) -> None:
         self._backend = backend
-        self._trunk = trunk
+        self.trunk = trunk
         self.after: dict[tuple[int, ...], Scores] = {}
 
     def evaluate(self, path: tuple[int, ...], wanted: Sequence[int] = ()) -> None:
         first = next((length for length in range(len(path)) if path[:length] not in self.after), len(path))
         if path in self.after and not (self._backend.limitation and wanted):
             return
-        rows = self._backend.predict([*self._trunk, *path], len(self._trunk) + first, wanted)
+        rows = self._backend.predict([*self.trunk, *path], len(self.trunk) + first, wanted)
         for length, row in enumerate(rows, first):
             known = self.after.get(path[:length])
             self.after[path[:length]] = row if known is None else np.maximum(known, row)
@@ -66,62 +75,100 @@ class _Branches:
         return log_total(logprobs)
 
 
+@dataclass(frozen=True)
+class _Weighed:
+    """One cut's pairs, in the order of its candidates. A pair that was not evaluated has -inf."""
+
+    cut: Cut
+    path: tuple[int, ...]  # the head, less the trunk
+    weights: Scores  # the model's own logprobs
+    scores: Scores  # the same with biases and penalties
+    ceiling: float  # the most that the weights could add up to, were they all known
+
+
 def decide(backend: Backend, plan: Plan, sampler: Sampler) -> Decision:
     tokenizer, strategy = backend.tokenizer, sampler.settings.heal
     kept = min(cut.keep for cut in plan.cuts)
-    paths = [(*plan.typed[kept : cut.keep], *cut.head) for cut in plan.cuts]
-    trunk = trunk_of(plan)
     as_typed = plan.typed[kept:]
-    branches = _Branches(backend, trunk)
+    branches = _Branches(backend, trunk_of(plan))
     branches.evaluate(as_typed)
-
-    weights: list[Scores] = []
-    scores: list[Scores] = []
-    total = ceiling = -math.inf
-    is_biased = bool(sampler.settings.logit_bias)  # A bias can lift any pair to the top.
-    for cut, path in zip(plan.cuts, paths, strict=True):
-        candidates = np.asarray(cut.candidates)
-        weight = score = np.full(len(candidates), -np.inf, np.float32)
-        if branches.ceiling(path, candidates) >= total + _NEGLIGIBLE or is_biased:
-            branches.evaluate(path, cut.candidates)
-            head, row = np.float32(branches.logprob(path)), branches.after[path]
-            weight = head + row[candidates]
-            score = head + sampler.adjusted(row, [*trunk, *path])[candidates]
-            total = float(np.logaddexp(total, log_total(weight)))
-        ceiling = float(np.logaddexp(ceiling, branches.ceiling(path, candidates)))
-        weights.append(weight)
-        scores.append(score)
-    if max(score.max() for score in scores) == -math.inf:
+    weighed = _weigh(plan, kept, branches, sampler, tokenizer)
+    scores = np.concatenate([each.scores for each in weighed])
+    if scores.max() == -math.inf:
         reason = backend.limitation or "The model gives no candidate any chance."
         return Decision(vocabulary_healing(tokenizer, strategy, plan.start, plan.typed, plan.cuts, reason), plan.typed)
 
-    ends = np.cumsum([len(cut.candidates) for cut in plan.cuts])
+    chosen_cut, chosen_id = _pair_at([each.cut for each in weighed], sampler.choose(scores))
+    chosen = weighed[chosen_cut]
+    head_ids = (*plan.typed[:kept], *chosen.path)
+    cuts, top = _shares(backend, weighed)
+    unhealed = recorded(int(branches.after[as_typed].argmax()), branches.after[as_typed], tokenizer.pieces)
+    healing = Healing(
+        strategy,
+        backed_over=tokens_of(tokenizer, plan.typed[common_length(plan.typed, head_ids) :]),
+        cuts=cuts,
+        top=top,
+        chosen=recorded(chosen_id, branches.after[chosen.path], tokenizer.pieces),
+        remainder=chosen.cut.remainder,
+        unhealed=unhealed._replace(top=()),
+        reason=backend.limitation,
+    )
+    return Decision(healing, head_ids)
 
-    def pair(index: int) -> tuple[int, int]:
-        cut = int(np.searchsorted(ends, index, side="right"))
-        return cut, int(plan.cuts[cut].candidates[index - ends[cut]])
+
+def _weigh(plan: Plan, kept: int, branches: _Branches, sampler: Sampler, tokenizer: Tokenizer) -> list[_Weighed]:
+    """Weighs each cut that can matter. The result is in the order of `plan.cuts`."""
+    tail = Tail(tokenizer, plan.typed) if len(plan.cuts) > _MANY_CUTS else None
+    is_biased = bool(sampler.settings.logit_bias)  # A bias can lift any pair to the top.
+    weighed: dict[int, _Weighed] = {}
+    total = -math.inf
+    # Cuts between the typed tokens are evaluated already, and their weight lets more of the others be skipped.
+    for index, cut in sorted(enumerate(plan.cuts), key=lambda entry: bool(entry[1].head)):
+        path, candidates = (*plan.typed[kept : cut.keep], *cut.head), np.asarray(cut.candidates)
+        weights = scores = np.full(len(candidates), -np.inf, np.float32)
+        ceiling = branches.ceiling(path, candidates)
+        if ceiling >= total + _NEGLIGIBLE or is_biased:
+            if tail and cut.head and tail.rules_out(Head(cut.keep, cut.head), cut.candidates):
+                ceiling = -math.inf
+            else:
+                branches.evaluate(path, cut.candidates)
+                head, row = np.float32(branches.logprob(path)), branches.after[path]
+                weights = head + row[candidates]
+                scores = head + sampler.adjusted(row, [*branches.trunk, *path])[candidates]
+                ceiling = branches.ceiling(path, candidates)
+                total = float(np.logaddexp(total, log_total(weights)))
+        weighed[index] = _Weighed(cut, path, weights, scores, ceiling)
+    return [weighed[index] for index in sorted(weighed)]
+
+
+def _shares(backend: Backend, weighed: Sequence[_Weighed]) -> tuple[tuple[CutShare, ...], tuple[Token, ...]]:
+    """The share of each remainder, and the likeliest tokens with theirs. Heads that share a remainder are summed."""
+    cuts = one_for_each_remainder([each.cut for each in weighed])
+    sums = [
+        reduce(np.logaddexp, (each.weights for each in weighed if each.cut.remainder == cut.remainder)) for cut in cuts
+    ]
+    pairs = np.concatenate(sums)
+    total = log_total(pairs)
+    ceiling = float(np.logaddexp.reduce([each.ceiling for each in weighed]))
 
     def log_share(weight: float) -> float | None:
         is_unknown = backend.limitation and (weight == -math.inf or ceiling - total > _IMPERCEPTIBLE)
         return None if is_unknown else min(weight - total, 0.0)
 
-    pairs = np.concatenate(weights)
-    top = [(pair(index)[1], float(pairs[index])) for index in best_first(pairs, TOP_COUNT).tolist()]
-    shares = [log_share(log_total(weight)) for weight in weights]
-    chosen_cut, chosen_id = pair(sampler.choose(np.concatenate(scores)))
-    head_ids = (*plan.typed[:kept], *paths[chosen_cut])
-    unhealed = recorded(int(branches.after[as_typed].argmax()), branches.after[as_typed], tokenizer.pieces)
-    healing = Healing(
-        strategy,
-        backed_over=tokens_of(tokenizer, plan.typed[common_length(plan.typed, head_ids) :]),
-        cuts=tuple(
+    shares = [log_share(log_total(weights)) for weights in sums]
+    best = [(_pair_at(cuts, index)[1], float(pairs[index])) for index in best_first(pairs, TOP_COUNT).tolist()]
+    pieces = backend.tokenizer.pieces
+    return (
+        tuple(
             CutShare(cut.remainder, len(cut.candidates), None if share is None else math.exp(share))
-            for cut, share in zip(plan.cuts, shares, strict=True)
+            for cut, share in zip(cuts, shares, strict=True)
         ),
-        top=tuple(Token(id_, tokenizer.pieces[id_], log_share(weight)) for id_, weight in top if weight > -math.inf),
-        chosen=recorded(chosen_id, branches.after[paths[chosen_cut]], tokenizer.pieces),
-        remainder=plan.cuts[chosen_cut].remainder,
-        unhealed=unhealed._replace(top=()),
-        reason=backend.limitation,
+        tuple(Token(token_id, pieces[token_id], log_share(weight)) for token_id, weight in best if weight > -math.inf),
     )
-    return Decision(healing, head_ids)
+
+
+def _pair_at(cuts: Sequence[Cut], index: int) -> tuple[int, int]:
+    """The cut's index and the token, for an index into all the cuts' candidates laid end to end."""
+    ends = list(accumulate(len(cut.candidates) for cut in cuts))
+    at = bisect_right(ends, index)
+    return at, cuts[at].candidates[index - ends[at]]
