@@ -1,4 +1,4 @@
-"""Reads the text, JSON and TOML that users bring, within the limits."""
+"""Reads users' text, JSON and TOML, and enforces the limits on size and nesting."""
 
 import json
 import os
@@ -12,37 +12,41 @@ from typing import IO, Any
 from chatapp import limits
 from chatapp.errors import ChatappError, UsageError
 
-# tomllib takes quadratic time and memory over the parts of a dotted key, so a deep one is caught first.
+# tomllib takes quadratic time and memory over the parts of a dotted key, so deep keys are refused before parsing.
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
 _DEEP_KEY = rf"(?m)(?:^|[\[{{,])(?:{_KEY_PART}){{{limits.JSON_DEPTH}}}"
 
 
 def user_path(name: str) -> Path:
-    """A path as typed, with `~` for the home folder."""
+    """Turn a typed name into a path, and expand `~` to the home folder."""
     try:
         if b"\0" not in os.fsencode(name):
-            return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on an unknown ~user)
+            return Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on an unknown ~user)
     except UnicodeEncodeError:
         pass
     raise UsageError(f"No file can be named {name[:60]!r}.")
 
 
 def read_stream(stream: IO[bytes], name: str, limit: int = limits.TEXT_FILE_BYTES, encoding: str = "utf-8-sig") -> str:
-    """The stream's text. Pass the encoding `utf-8` to keep a byte order mark."""
+    """Read the whole stream as UTF-8. Pass the encoding `utf-8` to keep a byte order mark."""
     data = stream.read(limit + 1)
     if len(data) > limit:
         raise ChatappError(f"{name} is larger than the limit of {limit // limits.MB} MB.")
     try:
-        return data.decode(encoding)
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         where = f" (line {line})" if line > 1 else ""
         raise ChatappError(f"{name} is not UTF-8 text{where}: save it as UTF-8.") from None
+    # UTF-16 is often valid UTF-8. Every other byte is then 0 for Latin letters, and at most 8 for Greek to Arabic.
+    if data.count(0) > 1 and sum(map(data.count, range(9))) > len(data) / 4:
+        raise ChatappError(f"{name} is not UTF-8 text (it is full of NUL bytes, as UTF-16 is): save it as UTF-8.")
+    return text
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
-    """A failure to open or read the file becomes a sentence."""
+    """Open a file for reading bytes. A failure to open or read it raises ChatappError."""
     try:
         with path.open("rb") as stream:
             yield stream
@@ -55,11 +59,15 @@ def read_text(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> str:
         return read_stream(stream, str(path), limit)
 
 
-def read_regular_file(path: Path, limit: int) -> str:
-    """For a running chat, which a pipe or a device would hang."""
-    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path's own raises where access is denied)
+def check_regular_file(path: Path) -> Path:
+    """Refuse a folder, a pipe or a device. Reading the last two could block for ever."""
+    if path.exists() and not path.is_file():
         raise ChatappError(f"Cannot read {path}: it is not a regular file.")
-    return read_text(path, limit)
+    return path
+
+
+def read_regular_file(path: Path, limit: int) -> str:
+    return read_text(check_regular_file(path), limit)
 
 
 def parse_json(text: str, name: str) -> Any:
@@ -68,7 +76,7 @@ def parse_json(text: str, name: str) -> Any:
     except RecursionError:
         raise _too_deep(name) from None
     except ValueError as error:
-        # A line of a batch has its own number.
+        # One line may come from a batch file, where `name` already has its real line number.
         cause = str(error) if "\n" in text or not text else str(error).replace(": line 1 column", ": column")
         raise ChatappError(f"{name} is not valid JSON: {cause}.") from None
     level = [value] if isinstance(value, (dict, list)) else []
@@ -108,10 +116,10 @@ def _too_deep(name: str | Path) -> ChatappError:
 
 
 def key_name(key: str) -> str:
-    """A key as people type it, in its one spelling: `Top-K` is `top_k`."""
+    """Normalize a key that a person typed: `Top-K` becomes `top_k`."""
     return key.strip().lower().replace("-", "_")
 
 
 def typed_path(text: str) -> Path:
-    """Dropping a file on a terminal types its path in quotes."""
+    """Like `user_path`, but strips the quotes that a terminal adds when a file is dropped on it."""
     return user_path(text.strip().strip("'\""))

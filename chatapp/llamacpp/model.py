@@ -1,29 +1,34 @@
 """A GGUF file, loaded whole or for its vocabulary alone."""
 
-import codecs
 import ctypes
 import os
 import re
 import weakref
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 from chatapp.errors import ChatappError
-from chatapp.inputs import opened
+from chatapp.llamacpp.guard import AbortError, guarded
+from chatapp.llamacpp.header import check_gguf, check_rwkv, string_array
 from chatapp.llamacpp.library import api, has_gpu, take_first_error
 
 
 class Model:
     def __init__(self, path: Path, *, vocabulary_only: bool = False, gpu_layers: int = -1) -> None:
-        _check_header(path)
+        check_gguf(path)
+        check_rwkv(path)
         params = api.llama_model_default_params()
         params.vocab_only = vocabulary_only
         params.n_gpu_layers = gpu_layers
         take_first_error()
         self.path = path
         self.uses_gpu = gpu_layers != 0 and has_gpu()
-        self.pointer = api.llama_model_load_from_file(os.fsencode(path), params)
+        try:
+            self.pointer = guarded(lambda: api.llama_model_load_from_file(os.fsencode(path), params))
+        except AbortError as error:
+            raise ChatappError(f"{path} is malformed, so convert or download it again: {_flaw(path, error)}") from None
         if not self.pointer:
             raise ChatappError(_why_not_loaded(path, take_first_error()))
         weakref.finalize(self, api.llama_model_free, self.pointer).atexit = False
@@ -31,13 +36,9 @@ class Model:
 
     @cached_property
     def metadata(self) -> dict[str, str]:
-        """Every value of the header that is not an array, as text."""
-        return {
-            self._text(api.llama_model_meta_key_by_index, index): self._text(
-                api.llama_model_meta_val_str_by_index, index
-            )
-            for index in range(api.llama_model_meta_count(self.pointer))
-        }
+        """The header's keys and values as text, except for arrays."""
+        key, value = api.llama_model_meta_key_by_index, api.llama_model_meta_val_str_by_index
+        return {self._text(key, at): self._text(value, at) for at in range(api.llama_model_meta_count(self.pointer))}
 
     def _text(self, read: Callable[..., int], index: int) -> str:
         buffer = ctypes.create_string_buffer(read(self.pointer, index, None, 0) + 1)
@@ -65,7 +66,7 @@ class Model:
 
     @property
     def rewinds(self) -> bool:
-        """A recurrent state sums up all that it has read, so its last tokens cannot be taken back."""
+        """Whether tokens can be removed from the end of the model's cache. A recurrent state does not allow that."""
         return not (api.llama_model_is_recurrent(self.pointer) or api.llama_model_is_hybrid(self.pointer))
 
     @property
@@ -74,13 +75,17 @@ class Model:
         return bool(has_decoder_alone and not api.llama_model_is_diffusion(self.pointer))
 
 
-def _check_header(path: Path) -> None:
-    with opened(path) as file:
-        start = file.read(64)
-    if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<"):
-        raise ChatappError(f"{path} is a web page, not a GGUF file: download the file itself.")
-    if not start.startswith(b"GGUF"):
-        raise ChatappError(f"{path} is not a GGUF file.")
+def _flaw(path: Path, error: AbortError) -> str:
+    """Put the assertions of llama.cpp's vocabulary loader into plain words."""
+    if "token_to_id.size()" in str(error):
+        # llama.cpp reads a token only up to its first NUL, and gives each empty token a unique name.
+        counts = Counter(token.partition(b"\0")[0] for token in string_array(path, b"tokenizer.ggml.tokens"))
+        for token, count in counts.items():
+            if token and count > 1:
+                return f"its vocabulary lists the token {token[:60].decode(errors='replace')!r} more than once."
+    if re.search(r"llama-vocab\.cpp:\d+: fatal error", str(error)):
+        return "its vocabulary has byte tokens, which its kind of tokenizer does not allow."
+    return str(error)
 
 
 def _why_not_loaded(path: Path, cause: str) -> str:

@@ -1,15 +1,14 @@
-"""A GGUF's own tokenizer. No input that is known to abort llama.cpp is passed on."""
+"""Wraps llama.cpp's tokenizer for a GGUF, and rejects every input that is known to crash it."""
 
 import ctypes
-import mmap
 import re
-import struct
-import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, repeat
 
 from chatapp.errors import ChatappError
+from chatapp.llamacpp.guard import guarded
+from chatapp.llamacpp.header import string_array
 from chatapp.llamacpp.library import api
 from chatapp.llamacpp.model import Model
 
@@ -17,16 +16,15 @@ from chatapp.llamacpp.model import Model
 UNKNOWN, UNUSED, _NORMAL, CONTROL, USER_DEFINED, BYTE, STRIPS_LEFT, STRIPS_RIGHT = 1, 2, 4, 8, 16, 32, 128, 256
 # llama_vocab_type
 _NO_VOCABULARY, SENTENCEPIECE, BYTE_PAIRS = 0, 1, 2
+_BYTE_TOKENS = tuple(b"<0x%02X>" % byte for byte in range(256))
 
 # Many pre-tokenizers run std::regex, which recurses once for each character of a word. So only a short text is
 # tokenized on the caller's stack. A longer one goes in sections to a thread whose stack is large enough for any word.
 _STACK_BYTES_A_CHARACTER = 1024
 _SHORT_CHARACTERS = 2000
 _SECTION_CHARACTERS = 65_536
-# Places where pre-tokenizers end a word, surest first: a line's start, a word's end, a letter before punctuation.
+# Where to cut a long text without changing its tokens, safest first: at a line's start, a word's end or punctuation.
 _SECTION_ENDS = [r"(?s).*[^\s]\n(?=\w)", r"(?s).*\w(?= \w)", r"(?s).*[^\W_](?=[,.;:，。、\n\r])"]
-_stack_size_lock = threading.Lock()
-_HEADER_BYTES = 1 << 27
 
 
 class Vocabulary:
@@ -34,10 +32,10 @@ class Vocabulary:
         self._model = model
         self._pointer = model.vocabulary_pointer
         self.kind = int(api.llama_vocab_type(self._pointer))
-        if self.kind == _NO_VOCABULARY:
+        self.size = model.vocabulary_size
+        if self.kind == _NO_VOCABULARY or not self.size:
             raise ChatappError(f"{model.path} holds no tokenizer.")
         _check_pre_tokenizer(model)
-        self.size = model.vocabulary_size
         self.adds_bos = bool(api.llama_vocab_get_add_bos(self._pointer))
         self.adds_eos = bool(api.llama_vocab_get_add_eos(self._pointer))
         self.bos_id = _id_or_none(api.llama_vocab_bos(self._pointer))
@@ -72,35 +70,32 @@ class Vocabulary:
         ]
 
     def merges(self) -> list[str]:
-        """The byte-pair merges as the file spells them. The C API hides them, and the gguf package takes seconds."""
-        key = b"tokenizer.ggml.merges"
-        entry = struct.pack(f"<Q{len(key)}sII", len(key), key, 9, 8)  # An array of strings.
-        with self._model.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            start = data.find(entry, 0, _HEADER_BYTES)
-            if start < 0:
-                return []
-            data.seek(start + len(entry))
-            count = int.from_bytes(data.read(8), "little")
-            return [data.read(int.from_bytes(data.read(8), "little")).decode(errors="replace") for _ in range(count)]
+        """The byte-pair merges as the file writes them, such as `Ġ t`."""
+        return [merge.decode(errors="replace") for merge in string_array(self._model.path, b"tokenizer.ggml.merges")]
+
+    def _texts(self, ids: Iterable[int]) -> set[bytes]:
+        """Tokens as the file writes them: `▁a` and `<0x0A>`, where their pieces have a space and a newline."""
+        return {api.llama_vocab_get_text(self._pointer, token_id) for token_id in ids}
 
     @cached_property
     def is_byte_level(self) -> bool:
-        """Whether tokens are spelt in GPT-2's alphabet of bytes, not in characters with `▁` for a space."""
-        spelt = b"".join(api.llama_vocab_get_text(self._pointer, token_id) for token_id in self._tokenize(" "))
-        return self.kind == BYTE_PAIRS and "▁".encode() not in spelt
+        """Whether the file writes tokens in GPT-2's byte alphabet, as opposed to plain text with `▁` for a space."""
+        return self.kind == BYTE_PAIRS and "▁".encode() not in b"".join(self._texts(self._tokenize(" ")))
 
     def tokenize(self, text: str) -> list[int]:
-        """The ids of well-formed text, with control spellings as text and nothing added."""
-        if self._spellable is not None:
-            self._check_spellable(text, self._spellable)
+        """Tokenize well-formed text. Control tokens in it count as ordinary text, and no BOS or EOS is added."""
+        if text and (tokens := self._tokens_if_incomplete):
+            for character in {" ", *text}:
+                data = character.replace(" ", "▁").encode()
+                if data not in tokens and any(tokens.isdisjoint((bytes([byte]), _BYTE_TOKENS[byte])) for byte in data):
+                    raise ChatappError(f"The vocabulary of {self._model.path} has no token for {character!r}.")
         if len(text) <= _SHORT_CHARACTERS:
             return self._tokenize(text)
-        if self.is_byte_level:
-            return self._tokenize_on_a_deep_stack(text)
-        return list(chain.from_iterable(map(self._tokenize, self._parts_at_added_tokens(text))))
+        parts = _sections(text) if self.is_byte_level else self._parts_at_added_tokens(text)
+        return guarded(lambda: list(chain.from_iterable(map(self._tokenize, parts))), _stack_bytes(len(text)))
 
     def _parts_at_added_tokens(self, text: str) -> Iterator[str]:
-        """llama.cpp takes quadratic time over many user-defined tokens. A cut just before one changes no id."""
+        """Cut before user-defined tokens, which changes no id. llama.cpp takes quadratic time over many of them."""
         start = 0
         for match in self._added_pattern.finditer(text):
             if match.start() - start > _SHORT_CHARACTERS and not text[match.start() - 1].isspace():
@@ -113,50 +108,24 @@ class Vocabulary:
         spellings = (self.piece(token_id).decode(errors="replace") for token_id in self.ids_with(USER_DEFINED))
         return re.compile("|".join(map(re.escape, sorted(spellings, key=len, reverse=True))) or r"\A(?!)")
 
-    def _tokenize_on_a_deep_stack(self, text: str) -> list[int]:
-        ids: list[int] = []
-        failures: list[BaseException] = []
-
-        def work() -> None:
-            try:
-                for section in _sections(text):
-                    ids.extend(self._tokenize(section))
-            except BaseException as failure:
-                failures.append(failure)
-
-        thread = threading.Thread(target=work, daemon=True)
-        with _stack_size_lock:
-            usual = threading.stack_size(_stack_bytes(len(text)))
-            try:
-                thread.start()
-            finally:
-                threading.stack_size(usual)
-        thread.join()
-        if failures:
-            raise failures[0]
-        return ids
-
     def _tokenize(self, text: str) -> list[int]:
         data = text.encode()
         room = len(data) + 1
         while True:
             ids = (ctypes.c_int32 * (1 << room.bit_length()))()  # Rounded, as ctypes makes a class for each length.
             count = api.llama_tokenize(self._pointer, data, len(data), ids, room, False, False)
-            if count >= 0:
-                return ids[:count]
-            room = -count
+            if count < 0:
+                room = -count
+            elif -1 in (found := ids[:count]):
+                raise ChatappError(f"The vocabulary of {self._model.path} needs an unknown token for this text.")
+            else:
+                return found
 
     @cached_property
-    def _spellable(self) -> frozenset[bytes] | None:
-        """The pieces of a SentencePiece vocabulary that lacks byte tokens, where any other character would abort."""
-        lacks_bytes = self.kind == SENTENCEPIECE and len(self.ids_with(BYTE)) < 256
-        return frozenset(self.pieces()) if lacks_bytes else None
-
-    def _check_spellable(self, text: str, pieces: frozenset[bytes]) -> None:
-        for character in {" ", *text} if text else ():
-            data = character.encode()
-            if data not in pieces and not all(bytes([byte]) in pieces for byte in data):
-                raise ChatappError(f"The vocabulary of {self._model.path} has no token for {character!r}.")
+    def _tokens_if_incomplete(self) -> set[bytes]:
+        """All tokens of a SentencePiece vocabulary that lacks a byte token. A character with no token would abort."""
+        is_complete = self.kind != SENTENCEPIECE or self._texts(self.ids_with(BYTE)).issuperset(_BYTE_TOKENS)
+        return self._texts(range(0 if is_complete else self.size))
 
     def _checked(self, token_id: int) -> int:
         if not 0 <= token_id < self.size:
@@ -165,11 +134,11 @@ class Vocabulary:
 
 
 def _check_pre_tokenizer(model: Model) -> None:
-    """llama.cpp loads these two mismatches, and then aborts on a space or answers with the id -1."""
+    """Refuse two mismatches that llama.cpp loads without complaint. It would abort on a space, or return the id -1."""
     name = model.metadata.get("tokenizer.ggml.pre")
-    if (name == "whitespace" and model.metadata["tokenizer.ggml.model"] == "gpt2") or (
-        name == "soprano" and "tokenizer.ggml.unknown_token_id" not in model.metadata
-    ):
+    has_unknown = "tokenizer.ggml.unknown_token_id" in model.metadata
+    kind = model.metadata["tokenizer.ggml.model"]
+    if (name == "whitespace" and kind in ("gpt2", "hybriddna")) or (name == "soprano" and not has_unknown):
         raise ChatappError(f"The {name} pre-tokenizer does not fit the vocabulary of {model.path}: convert it again.")
 
 
@@ -178,7 +147,7 @@ def _id_or_none(token_id: int) -> int | None:
 
 
 def _stack_bytes(characters: int) -> int:
-    """In whole mebibytes, as some systems want a multiple of the page size."""
+    """The stack size for tokenizing this much text, in whole MiB, since some systems require whole pages."""
     return ((min(characters, _SECTION_CHARACTERS) * _STACK_BYTES_A_CHARACTER >> 20) + 2) << 20
 
 

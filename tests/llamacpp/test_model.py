@@ -75,3 +75,9 @@ def test_a_split_model_loads_from_its_first_part_alone(tmp_path):
     assert f"choose its first part, {first.name}" in refusal(second)
     second.unlink()
     assert second.name in refusal(first)
+
+
+def test_an_assertion_about_the_weights_is_an_error_too(tmp_path):
+    path = scripted_model(tmp_path / "flat.gguf", ["Hi"])
+    gguf.GGUFReader(path, "r+").fields["llama.block_count"].parts[-1][0] = 0
+    assert "n_layer_all > 0" in refusal(path)

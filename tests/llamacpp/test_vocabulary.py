@@ -8,6 +8,7 @@ from chatapp.errors import ChatappError
 from chatapp.llamacpp.model import Model
 from chatapp.llamacpp.vocabulary import Vocabulary
 from chatapp.tokens import open_tokenizer
+from tests.support.command import chatapp
 from tests.support.places import ROOT, vocabulary_file
 from tests.tokens.samples import byte_pair_gguf, write_gguf
 
@@ -15,6 +16,7 @@ from tests.tokens.samples import byte_pair_gguf, write_gguf
 LONG_RUNS = """
 import sys
 from chatapp.tokens import open_tokenizer
+from tests.support.command import chatapp
 from tests.support.places import vocabulary_file
 
 tokenizer = open_tokenizer(sys.argv[1])
@@ -77,3 +79,41 @@ def test_cuts_before_user_defined_tokens_change_no_id(tmp_path):
     text = "a <b>a<b><b>\n\n\na" * 600
     assert len(list(vocabulary._parts_at_added_tokens(text))) > 3
     assert vocabulary.tokenize(text) == vocabulary._tokenize(text)
+
+
+SPECIAL = {"<unk>": TokenType.UNKNOWN, "<s>": TokenType.CONTROL, "</s>": TokenType.CONTROL}
+RWKV_BYTES = [repr(bytes([byte]))[2:-1] for byte in range(256)]
+
+
+def small_gguf(folder, model, tokens):
+    types = [SPECIAL.get(token, TokenType.BYTE if token.startswith("<0x") else TokenType.NORMAL) for token in tokens]
+    return write_gguf(folder / "tiny.gguf", model, tokens, types, merges=["a a"])
+
+
+@pytest.mark.parametrize(
+    ("model", "tokens", "cause"),
+    [
+        ("gpt2", ["a", "b", "a"], "lists the token 'a' more than once"),
+        ("llama", [*SPECIAL, "", "", "▁é", "▁é"], "lists the token '▁é' more than once"),
+        ("gpt2", ["a", "a\0b"], "lists the token 'a' more than once"),
+        ("gpt2", ["[EMPTY_1]", ""], r"failed a check \(llama-vocab.cpp:\d+: GGML_ASSERT"),
+        ("bert", ["a", "<0x41>"], "has byte tokens"),
+        ("rwkv", [*(token for token in RWKV_BYTES if token != r"\n"), r"\n\n"], r"no token for '\\n'"),
+        ("llama", [*SPECIAL, "▁", "a", *(f"<0x{byte:02x}>" for byte in range(256))], "no token for 'é'"),
+        ("bert", ["▁a"], "needs an unknown token"),
+    ],
+)
+def test_a_malformed_vocabulary_is_an_error_and_the_next_one_still_loads(tmp_path, model, tokens, cause):
+    with pytest.raises(ChatappError, match=cause):
+        open_tokenizer(small_gguf(tmp_path, model, tokens)).encode("a é")
+    assert open_tokenizer(byte_pair_gguf(tmp_path / "good.gguf", "default")).encode("aa") == [256]
+
+
+def test_a_whole_rwkv_vocabulary_loads(tmp_path):
+    assert open_tokenizer(small_gguf(tmp_path, "rwkv", RWKV_BYTES)).encode("a\né") == [*"a\né".encode()]
+
+
+def test_the_command_exits_normally_after_a_failed_assertion(tmp_path):
+    result = chatapp("tokenize", "-t", small_gguf(tmp_path, "gpt2", ["a", "a"]), "a")
+    assert result.returncode == 1
+    assert "'a' more than once" in result.stderr and result.stderr.count("\n") == 1
