@@ -1,8 +1,8 @@
-"""Messages to ids, and ids to a reply: ChatML, Llama 3 and Jinja chat templates. Needs no weights."""
+"""Turns messages into prompt ids with ChatML, Llama 3 or a Jinja chat template, and generated ids into a reply."""
 
-from chatapp.prompts.choice import NoTemplateError, choose_format
+from chatapp.prompts.choice import NoTemplateError, choose_format, read_template
 from chatapp.prompts.library import apply_chat_template, decode_reply
-from chatapp.prompts.messages import check_messages, check_tools, conversation
+from chatapp.prompts.messages import check_messages, check_tools, conversation, tools_beside
 from chatapp.prompts.prompt import Prompt, PromptFormat
 from chatapp.prompts.sandbox import TemplateError
 from chatapp.prompts.start import ReplyStart, begin_reply
@@ -22,5 +22,7 @@ __all__ = [
     "choose_format",
     "conversation",
     "decode_reply",
+    "read_template",
     "split_thinking",
+    "tools_beside",
 ]

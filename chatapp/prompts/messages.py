@@ -12,33 +12,47 @@ type Tool = dict[str, Any]
 # `ipython` and `function` are what Llama 3.1 and older OpenAI clients call a tool's result.
 ROLES = ("system", "user", "assistant", "tool", "ipython", "function")
 _KNOWN_KEYS = frozenset(
-    {"messages", "tools", "role", "content", "type", "text", "tool_calls", "tool_call_id"}
-    | {"function", "name", "arguments", "description", "parameters"}
+    {"messages", "system", "tools", "functions", "role", "content", "type", "text", "tool_calls", "tool_call_id"}
+    | {"function", "name", "arguments", "description", "parameters", "input_schema"}
 )
 
 
 def check_messages(value: Any, name: str) -> list[OpenAIMessage]:
-    """Parsed JSON as messages, each with a lower-case role and a string as its content. `name` is for errors."""
+    """Check a list of messages, or a request body that has one. `name` is what errors call the value.
+
+    Each message gets a lower-case role and a string as its content. A body's `system` becomes the first message.
+    """
     items = _listed(value, "messages", name, '{"role": "user", "content": "Hello"}')
-    return [_message(item, f"{name}, message {number}") for number, item in enumerate(items, 1)]
+    messages = [_message(item, f"{name}, message {number}") for number, item in enumerate(items, 1)]
+    given = _object(value, name).get("system") if isinstance(value, dict) else None
+    system = _message({"role": "system", "content": given}, f'{name}, "system"')["content"]
+    if system and messages and messages[0]["role"] == "system" and messages[0]["content"] not in (system, ""):
+        raise ChatappError(f'{name} has both a top-level "system" and a different system message: remove one.')
+    return with_system(messages, system or None)
 
 
 def check_tools(value: Any, name: str) -> list[Tool]:
-    """Parsed JSON as tool definitions. A bare function definition is accepted too, as templates accept it."""
+    """Check a list of tool definitions. Bare functions are accepted, and Anthropic's shape becomes OpenAI's."""
     items = _listed(value, "tools", name, '{"type": "function", "function": {"name": "search"}}')
     return [_tool(item, f"{name}, tool {number}") for number, item in enumerate(items, 1)]
 
 
+def tools_beside(value: Any, name: str) -> list[Tool]:
+    """Check and return the top-level `tools` (or older `functions`) of a request body. A plain list has none."""
+    body = _object(value, name) if isinstance(value, dict) else {}
+    return check_tools(body.get("tools") or body.get("functions") or [], f'{name}, "tools"')
+
+
 def conversation(messages: list[OpenAIMessage], system: str | None, text: str) -> list[OpenAIMessage]:
-    """The messages `with_system`, then `text` as a last message from the user."""
+    """Apply `with_system`, and append `text`, if there is any, as a user message."""
     limits.check_message(text)
     return with_system(messages, system) + ([{"role": "user", "content": text}] if text else [])
 
 
 def with_system(messages: list[OpenAIMessage], system: str | None) -> list[OpenAIMessage]:
-    """`system` takes the place of a system message at the start."""
-    has_own = bool(messages) and messages[0]["role"] == "system"
-    return messages if system is None else [{"role": "system", "content": system}, *messages[has_own:]]
+    """Put `system` first, in place of any system message that is already there. None changes nothing."""
+    has_system = bool(messages) and messages[0]["role"] == "system"
+    return messages if system is None else [{"role": "system", "content": system}, *messages[has_system:]]
 
 
 def _listed(value: Any, key: str, name: str, example: str) -> list[Any]:
@@ -49,7 +63,7 @@ def _listed(value: Any, key: str, name: str, example: str) -> list[Any]:
 
 
 def _object(value: Any, where: str) -> dict[str, Any]:
-    """A copy, with the keys that we know in their one spelling."""
+    """Copy a JSON object, and normalize the keys that we know: `Tool-Calls` becomes `tool_calls`."""
     if not isinstance(value, dict):
         raise ChatappError(f"{where} must be an object, not {_shown(value)}.")
     copy = {}
@@ -109,8 +123,11 @@ def _part_text(item: Any, where: str) -> str:
 
 
 def _tool(item: Any, where: str) -> Tool:
-    """A tool's definition or a call of it; both wrap a function that has a name."""
+    """Check a tool definition or a tool call. Both wrap a function that has a name."""
     tool = function = _object(item, where)
+    if "input_schema" in tool:
+        function = {key: tool[key] for key in ("name", "description") if key in tool}
+        tool = {"type": "function", "function": function | {"parameters": tool["input_schema"]}}
     if "function" in tool:
         tool["function"] = function = _object(tool["function"], f'{where}: "function"')
     if not isinstance(function.get("name"), str) or not function["name"]:

@@ -15,6 +15,7 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 
 from chatapp import limits
+from chatapp.errors import explain
 from chatapp.prompts.authorship import AuthorEnvironment, split_marked, unmarked
 from chatapp.prompts.messages import ROLES
 from chatapp.safetext import one_line
@@ -106,7 +107,10 @@ def _failure(error: Exception) -> dict[str, Any]:
     if isinstance(error, jinja2.TemplateSyntaxError):
         return {"error": f"is not valid Jinja on line {error.lineno} ({cause})"}
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "<template>"]
-    return {"error": f"failed{f' on line {lines[-1]}' if lines else ''} ({cause})"}
+    # Python's limits on nesting and on numbers can stop a template before its first line runs.
+    if lines or isinstance(error, (jinja2.TemplateError, RecursionError, SyntaxError, ValueError)):
+        return {"error": f"failed{f' on line {lines[-1]}' if lines else ''} ({cause})"}
+    return {"fault": explain(error)}
 
 
 def main() -> None:

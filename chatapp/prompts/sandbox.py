@@ -38,6 +38,8 @@ def run_template(name: str, request: dict[str, Any]) -> list[str]:
     reply = _renderer(os.getpid()).exchange(line)
     if "result" in reply:
         return list(reply["result"])
+    if "fault" in reply:
+        raise ChatappError(reply["fault"])
     kind = TemplateLimitError if reply.get("limit") else TemplateError
     raise kind(f"The {name} {reply['error'].rstrip('.')}; {WAY_OUT}.")
 

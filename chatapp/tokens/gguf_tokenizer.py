@@ -8,7 +8,7 @@ from chatapp.errors import ChatappError
 from chatapp.llamacpp import vocabulary as llama
 from chatapp.llamacpp.model import Model
 from chatapp.tokens.alphabet import from_alphabet
-from chatapp.tokens.merges import MergeRules, pair_ranks
+from chatapp.tokens.merge_rules import MergeRules, pair_ranks
 from chatapp.tokens.presplit import LLAMA_CPP_SPLITS, SENTENCEPIECE_WORDS
 from chatapp.tokens.tokenizer import Tokenizer
 

@@ -12,8 +12,8 @@ from chatapp.errors import ChatappError
 from chatapp.limits import LARGEST_TOKEN_ID
 from chatapp.safetext import one_line
 from chatapp.tokens.alphabet import from_alphabet
-from chatapp.tokens.merges import MergeRules, pair_ranks
-from chatapp.tokens.presplit import SENTENCEPIECE_WORDS
+from chatapp.tokens.merge_rules import MergeRules, pair_ranks
+from chatapp.tokens.presplit import SENTENCEPIECE_WORDS, pipeline_steps
 from chatapp.tokens.sidecars import name_roles, usual_end_ids
 from chatapp.tokens.tokenizer import Tokenizer
 
@@ -129,14 +129,8 @@ class JsonTokenizer(Tokenizer):
 
 
 def _steps(component: tokenizers.Component | None) -> Iterator[Step]:
-    """A component's settings, or those of each in a sequence."""
-    pending = [json.loads(component.__getstate__())] if component is not None else []
-    while pending:
-        step = pending.pop(0)
-        if step["type"] == "Sequence":
-            pending[:0] = next(value for value in step.values() if isinstance(value, list))
-        else:
-            yield step
+    """The settings of each step of a pipeline component, which the library exposes only as pickled JSON."""
+    return iter(pipeline_steps(None if component is None else json.loads(component.__getstate__())))
 
 
 def _piece_reader(decoders: list[Step]) -> Callable[[str], bytes]:

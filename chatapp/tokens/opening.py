@@ -9,7 +9,7 @@ from chatapp.folders import cached_repository_name
 from chatapp.inputs import opened, parse_json, read_text
 from chatapp.tokens.ranks import RANK_LINE, ranks_from_json, read_rank_file
 from chatapp.tokens.sidecars import read_sidecars
-from chatapp.tokens.tokenizer import Token, Tokenizer
+from chatapp.tokens.tokenizer import TextOrId, Tokenizer
 lazy from chatapp.llamacpp.model import Model
 lazy from chatapp.tokens.gguf_tokenizer import GgufTokenizer
 lazy from chatapp.tokens.json_tokenizer import JsonTokenizer
@@ -31,10 +31,10 @@ def is_encoding_name(name: str) -> bool:
 def open_tokenizer(
     source: str | Path,
     *,
-    bos: Token | None = None,
-    eos: Token | None = None,
-    pad: Token | None = None,
-    unknown: Token | None = None,
+    bos: TextOrId | None = None,
+    eos: TextOrId | None = None,
+    pad: TextOrId | None = None,
+    unknown: TextOrId | None = None,
 ) -> Tokenizer:
     """A GGUF, `tokenizer.json`, rank file or saved `tokenizer.model`, a folder that has one, or a tiktoken name.
 

@@ -1,6 +1,7 @@
 """The patterns that split text into words before byte-pair merging."""
 
 from collections.abc import Sequence
+from typing import Any
 
 lazy import regex
 
@@ -49,6 +50,15 @@ LLAMA_CPP_SPLITS: dict[str, tuple[tuple[str, ...], bool]] = {
     ]
     for name in names.split()
 }
+
+
+def pipeline_steps(stage: Any) -> list[dict[str, Any]]:
+    """Flatten a stage of a `tokenizer.json`, such as its normalizer, into steps. A malformed step becomes `{}`."""
+    if not isinstance(stage, dict):
+        return [{}] if stage else []
+    if stage.get("type") != "Sequence":
+        return [stage]
+    return [step for parts in stage.values() if type(parts) is list for part in parts for step in pipeline_steps(part)]
 
 
 def split_words(text: str, patterns: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the files beside a `tokenizer.json` or `tokenizer.model` say about it."""
+"""Reads the files beside a `tokenizer.json` or `tokenizer.model`: its special tokens and its chat template."""
 
 from pathlib import Path
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 from chatapp.inputs import read_object, read_text
 from chatapp.tokens.tokenizer import Tokenizer
 
-# Each role, and its key in `tokenizer_config.json`.
-ROLE_KEYS = {"bos": "bos_token", "eos": "eos_token", "pad": "pad_token", "unknown": "unk_token"}
+# The key in `tokenizer_config.json` for each special token.
+ROLE_KEYS = frozendict(bos="bos_token", eos="eos_token", pad="pad_token", unknown="unk_token")
 
-# These files do not list the tokens that end a turn, so they are known by their spelling, as in llama.cpp.
+# These files do not list the tokens that end a turn, so we recognize them by their text, as llama.cpp does.
 _ENDS = (
     "<|endoftext|> <|end_of_text|> <|eot_id|> <|eom_id|> <|eot|> <|im_end|> <|end|> <|return|> <|call|> "
     "<end_of_turn> <end_of_utterance> <turn|> <eos> </s> <EOT> <｜end▁of▁sentence｜>"
@@ -17,28 +17,41 @@ _ENDS = (
 
 
 def read_sidecars(tokenizer: Tokenizer, path: Path) -> None:
-    """`tokenizer_config.json`, `chat_template.jinja` and `generation_config.json`, with the file's own prefix."""
+    """Apply the config and template files beside `path`. For `my-tokenizer.json`, their names start with `my-`."""
     prefix = path.name.rpartition("tokenizer.")[0]
     config = read_object(path.with_name(f"{prefix}tokenizer_config.json"), optional=True)
     name_roles(tokenizer, config)
-    if isinstance(config.get("add_bos_token"), bool):
-        tokenizer.adds_bos = tokenizer.adds_bos or config["add_bos_token"]
-    template_path = path.with_name(f"{prefix}chat_template.jinja")
-    template = read_text(template_path) if template_path.is_file() else config.get("chat_template")
-    if isinstance(template, list):
-        named = (each for each in template if isinstance(each, dict) and each.get("name") == "default")
-        template = next(named, {}).get("template")
-    tokenizer.chat_template = template if isinstance(template, str) else None
+    tokenizer.adds_bos |= config.get("add_bos_token") is True
+    tokenizer.chat_template = chat_template(path.with_name(f"{prefix}chat_template.jinja"), config)
     ends = read_object(path.with_name(f"{prefix}generation_config.json"), optional=True).get("eos_token_id")
     listed = ends if isinstance(ends, list) else [ends]
     tokenizer.end_ids |= {each for each in listed if isinstance(each, int) and 0 <= each < tokenizer.size}
 
 
-def name_roles(tokenizer: Tokenizer, config: dict[str, Any]) -> None:
-    """A role whose token the vocabulary lacks stays as it was."""
+def chat_template(jinja_path: Path, config: dict[str, Any]) -> str | None:
+    """A model's template. As in transformers, its Jinja file takes precedence over its tokenizer config."""
+    return read_text(jinja_path) if jinja_path.is_file() else template_in(config)
+
+
+def template_in(config: dict[str, Any]) -> str | None:
+    """The `chat_template` of a tokenizer config. From a list of named templates, the one named `default`."""
+    template = config.get("chat_template")
+    if isinstance(template, list):
+        named = (each for each in template if isinstance(each, dict) and each.get("name") == "default")
+        template = next(named, {}).get("template")
+    return template if isinstance(template, str) else None
+
+
+def role_tokens(config: dict[str, Any]) -> dict[str, str]:
+    """The text of each special token that a tokenizer config names, such as `{"bos": "<s>"}`."""
     named = {role: config.get(key) for role, key in ROLE_KEYS.items()}
-    spelt = {role: token.get("content") if isinstance(token, dict) else token for role, token in named.items()}
-    tokenizer.assign_roles(**{role: tokenizer.token_id(each) for role, each in spelt.items() if isinstance(each, str)})
+    texts = {role: token.get("content") if isinstance(token, dict) else token for role, token in named.items()}
+    return {role: text for role, text in texts.items() if isinstance(text, str)}
+
+
+def name_roles(tokenizer: Tokenizer, config: dict[str, Any]) -> None:
+    """Set the special tokens that a tokenizer config names. One that the vocabulary lacks is ignored."""
+    tokenizer.assign_roles(**{role: tokenizer.token_id(text) for role, text in role_tokens(config).items()})
 
 
 def usual_end_ids(tokenizer: Tokenizer) -> frozenset[int]:

@@ -8,7 +8,7 @@ import tiktoken
 
 from chatapp.errors import ChatappError
 from chatapp.safetext import one_line
-from chatapp.tokens.merges import MergeRules
+from chatapp.tokens.merge_rules import MergeRules
 from chatapp.tokens.ranks import Ranks, ranks_to_json
 from chatapp.tokens.saving import save_vocabulary
 from chatapp.tokens.sidecars import name_roles, usual_end_ids
@@ -41,11 +41,12 @@ class TiktokenTokenizer(Tokenizer):
     @classmethod
     def from_name(cls, name: str) -> TiktokenTokenizer:
         try:
-            return cls(tiktoken.get_encoding(name), named=True)
+            encoding = tiktoken.get_encoding(name)
         except (OSError, ValueError) as error:
             raise ChatappError(
                 f"Cannot download the {name} encoding ({type(error).__name__}): connect once, or give its rank file."
             ) from None
+        return cls(encoding, named=True)
 
     @classmethod
     def from_ranks(cls, name: str, ranks: Ranks) -> TiktokenTokenizer:

@@ -11,12 +11,11 @@ from pathlib import Path
 from chatapp.errors import ChatappError
 from chatapp.safetext import well_formed
 from chatapp.tokens.labels import label
+from chatapp.tokens.merge_rules import MergeRules
 from chatapp.tokens.prefixes import PrefixIndex
 from chatapp.tokens.spellings import spellings_pattern
-lazy from chatapp.tokens.merges import MergeRules
 
-type Token = str | int
-"""A token named by its spelling or its id."""
+type TextOrId = str | int  # the two ways to name a token
 
 # A noncharacter, which no vocabulary merges with what follows. Put first, it takes the space that SentencePiece adds.
 _LEAD_IN = "\U0010ffff"
@@ -130,14 +129,14 @@ class Tokenizer(ABC):
     def assign_roles(
         self,
         *,
-        bos: Token | None = None,
-        eos: Token | None = None,
-        pad: Token | None = None,
-        unknown: Token | None = None,
+        bos: TextOrId | None = None,
+        eos: TextOrId | None = None,
+        pad: TextOrId | None = None,
+        unknown: TextOrId | None = None,
     ) -> None:
         """Each role goes to the token given, or stays as the back end read it, or else goes to `<|endoftext|>`."""
 
-        def chosen(token: Token | None, present: int | None) -> int | None:
+        def chosen(token: TextOrId | None, present: int | None) -> int | None:
             if token is None:
                 return self.control_id("<|endoftext|>") if present is None else present
             found = token if isinstance(token, int) else self.token_id(token)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from chatapp import limits
 from chatapp.errors import ChatappError
-from chatapp.prompts import check_messages, check_tools, conversation
-from tests.prompts.samples import assistant, system, user
+from chatapp.prompts import apply_chat_template, check_messages, check_tools, conversation, tools_beside
+from tests.prompts.samples import BytesVocabulary, assistant, system, user
 
 CALL = {"id": "1", "function": {"name": "height", "arguments": "{}"}}
 
@@ -91,3 +91,37 @@ def test_conversation():
     assert conversation(earlier, None, "") == earlier
     assert conversation(earlier, "New", "B") == [system("New"), user("A"), user("B")]
     assert conversation([], "", "B") == [system(""), user("B")]
+
+
+@pytest.mark.parametrize("given", ["A\nB", [{"type": "text", "text": "A", "cache_control": {}}, {"text": "B"}]])
+def test_a_top_level_system_becomes_the_first_message(given):
+    expected = [system("A\nB"), user("Hi")]
+    assert check_messages({"System": given, "messages": [user("Hi")]}, "body") == expected
+    assert check_messages({"system": given, "messages": expected}, "body") == expected
+    with pytest.raises(ChatappError, match='top-level "system" and a different system message'):
+        check_messages({"system": given, "messages": [system("C"), user("Hi")]}, "body")
+
+
+def test_a_top_level_system_must_be_text_or_empty():
+    assert check_messages({"system": None, "messages": [system("C")]}, "body") == [system("C")]
+    with pytest.raises(ChatappError, match='body, "system"'):
+        check_messages({"system": 5, "messages": []}, "body")
+
+
+def test_top_level_tools_are_read_in_each_shape():
+    function = {"name": "height", "description": "In metres", "parameters": {"type": "object"}}
+    openai = [{"type": "function", "function": function}]
+    anthropic = [{"name": "height", "description": "In metres", "input_schema": {"type": "object"}}]
+    assert tools_beside({"TOOLS": openai}, "body") == tools_beside({"tools": anthropic}, "body") == openai
+    assert tools_beside({"functions": [function]}, "body") == [function]
+    assert tools_beside([user("Hi")], "body") == tools_beside({"tools": None}, "body") == []
+    with pytest.raises(ChatappError, match='body, "tools", tool 1: "name"'):
+        tools_beside({"tools": [{"input_schema": {}}]}, "body")
+
+
+def test_a_request_body_reaches_the_template_whole():
+    template = "{{ tools[0].name }}|{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}"
+    body = {"system": "Be brief.", "tools": [{"name": "height"}], "messages": [user("Hi")]}
+    assert apply_chat_template(BytesVocabulary(), body, template=template).text == "height|system:Be brief.;user:Hi;"
+    with pytest.raises(ChatappError, match="differ from the tools argument"):
+        apply_chat_template(BytesVocabulary(), body, [{"name": "width"}], template=template)

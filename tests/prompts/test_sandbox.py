@@ -6,7 +6,9 @@ import psutil
 import pytest
 
 from chatapp import limits
+from chatapp.errors import ChatappError
 from chatapp.prompts import TemplateError, choose_format
+from chatapp.prompts.sandbox import run_template, stop_renderer
 from tests.prompts.samples import BytesVocabulary, user
 from tests.support.places import ROOT
 
@@ -105,3 +107,10 @@ def test_the_renderer_ends_with_a_parent_that_is_killed():
         parent.kill()
     _, alive = psutil.wait_procs([renderer], timeout=5)
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+
+
+def test_a_fault_in_the_renderer_is_not_blamed_on_the_template():
+    stop_renderer()  # The next one logs to this test's folder.
+    with pytest.raises(ChatappError, match="Unexpected KeyError: this is a fault in chatapp") as raised:
+        run_template("template", {"source": "{{ messages }}"})
+    assert not isinstance(raised.value, TemplateError)
