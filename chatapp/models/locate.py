@@ -1,13 +1,15 @@
-"""Turns what -m and -t say into a path, downloading or importing only what this machine lacks."""
+"""Turns the value of -m or -t into a path, downloading or importing only what this machine lacks."""
 
 import hashlib
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from chatapp.errors import ChatappError
-from chatapp.folders import cached_repository_name, data_folder, written_whole
-from chatapp.models.catalog import known, places
+from chatapp.folders import cached_repository_name, written_whole
+from chatapp.llamacpp.header import check_gguf
+from chatapp.models.catalog import history, known, places
+from chatapp.models.catalog.history import forget_model as forget_model
+from chatapp.models.catalog.history import remember_model as remember_model
 from chatapp.models.catalog.names import STARTER, HubName, has_hub_prefix, parse_hub_name, whole_models
 from chatapp.models.convert.layout import DESCRIPTION_FILES, has_weights, weight_files
 from chatapp.models.progress import Report, silent
@@ -19,15 +21,18 @@ _FILE_SUFFIXES = (".gguf", ".safetensors", ".json", ".model", ".tiktoken", ".bin
 
 
 def locate_model(name: str | None, report: Report = silent) -> Path:
-    """A GGUF's path. With no name, it is the last model chosen, or else the starter."""
+    """Return the path of a GGUF file. With no name, use the last model chosen, or else the starter model."""
     source = _model_source(name, report)
     if isinstance(source, HubName):
         return fetch_model(source, report)
-    return _imported(source, report) if source.is_dir() else source
+    if source.is_dir():
+        return _imported(source, report)
+    check_gguf(source)
+    return source
 
 
 def present_model(name: str | None) -> Path | None:
-    """The path that `locate_model` would give, with no download or import. None where only the hub can tell."""
+    """Predict the result of `locate_model` without downloading or importing. None means that it needs a download."""
     source = _model_source(name, silent)
     if isinstance(source, HubName):
         return _local_gguf(source)
@@ -35,13 +40,11 @@ def present_model(name: str | None) -> Path | None:
 
 
 def fetch_model(name: HubName, report: Report = silent) -> Path:
-    if copy := known.local_copy(name):
-        return copy.path
-    return pull_model(name, report)
+    return _local_gguf(name) or pull_model(name, report)
 
 
 def locate_tokenizer(tokenizer: str | None, model: str | None, report: Report = silent) -> str | Path:
-    """What `open_tokenizer` takes. Weights are downloaded only where they alone hold the model's vocabulary."""
+    """Return a source for `open_tokenizer`. Weights are downloaded only if the vocabulary is available no other way."""
     if tokenizer is None:
         source = _model_source(model, report)
         if not isinstance(source, HubName):
@@ -58,32 +61,11 @@ def locate_tokenizer(tokenizer: str | None, model: str | None, report: Report = 
     raise ChatappError(f"{source.repository} has no tokenizer.json: if it holds GGUFs, give it with -m instead.")
 
 
-def remember_model(path: Path) -> None:
-    # Forgetting a choice is no reason to stop a chat.
-    with suppress(OSError), written_whole(_last_model_file()) as partial:
-        partial.write_bytes(os.fsencode(path.absolute()))
-
-
-def forget_model(path: Path) -> None:
-    if _last_model() == path:
-        _last_model_file().unlink()
-
-
-def _last_model_file() -> Path:
-    return data_folder() / "last-model"
-
-
-def _last_model() -> Path | None:
-    with suppress(OSError):
-        return Path(os.fsdecode(_last_model_file().read_bytes()))
-    return None
-
-
 def _model_source(name: str | None, report: Report) -> Path | HubName:
-    """A file, a folder of safetensors, or a repository."""
+    """Resolve the value of -m to a file, a folder of safetensors or a Hugging Face repository."""
     if name is None:
-        last = _last_model()
-        if last and os.path.isfile(last):  # noqa: PTH113 (Path.is_file raises where access is denied)
+        last = next(iter(history.remembered_models()), None)
+        if last and last.is_file():
             return last
         if last:
             report(f"The last model chosen, {last}, is gone, so the starter model takes its place.", 0, 0)
@@ -108,16 +90,15 @@ def _source(name: str, kind: str, forms: str) -> Path | HubName:
         if name.lower().endswith(_FILE_SUFFIXES) or (Path(name).name != name and not has_hub_prefix(name)):
             raise ChatappError(f"{name} does not exist.")
         raise ChatappError(f"No {kind} is named {name!r}: give {forms}.")
-    # `models/tiny` could be either. What may be a private path is not sent to the hub.
+    # `models/tiny` could be a repository or a mistyped path. A path may be private, so it is not sent to the hub.
     if hub_name.repository.lower().endswith(_FILE_SUFFIXES) or _existing(name.partition("/")[0]):
         raise ChatappError(f"{name} does not exist: if it is a Hugging Face repository, write hf.co/{name}.")
     return hub_name
 
 
 def _existing(name: str) -> Path | None:
-    # Unlike Path's methods, these two do not raise on an unknown `~user` or an overlong name.
-    path = os.path.expanduser(name)  # noqa: PTH111
-    return Path(path) if os.path.exists(path) else None  # noqa: PTH110
+    path = os.path.expanduser(name)  # noqa: PTH111 (Path.expanduser raises on an unknown ~user)
+    return Path(path) if path and Path(path).exists() else None
 
 
 def _local_gguf(name: HubName) -> Path | None:
@@ -126,8 +107,8 @@ def _local_gguf(name: HubName) -> Path | None:
 
 
 def _cached_tokenizer(name: HubName) -> Path | None:
-    if ((own := places.tokenizer_folder(name.repository)) / "tokenizer.json").is_file():
-        return own
+    if ((folder := places.tokenizer_folder(name.repository)) / "tokenizer.json").is_file():
+        return folder
     for snapshot in places.cached_snapshots(name.repository):
         if (snapshot / "tokenizer.json").is_file() and (snapshot / "tokenizer_config.json").is_file():
             return snapshot
@@ -135,9 +116,7 @@ def _cached_tokenizer(name: HubName) -> Path | None:
 
 
 def _hub_tokenizer(name: HubName, report: Report) -> Path | None:
-    if folder := _cached_tokenizer(name):
-        return folder
-    return pull_tokenizer(name.repository, report)
+    return _cached_tokenizer(name) or pull_tokenizer(name.repository, report)
 
 
 def _import_path(folder: Path) -> Path:
@@ -147,7 +126,7 @@ def _import_path(folder: Path) -> Path:
 
 
 def _imported(folder: Path, report: Report) -> Path:
-    """The folder's GGUF, made again whenever a file that went into it changes."""
+    """Return the GGUF made from a safetensors folder. Import it first if it is missing or a source file has changed."""
     path = _import_path(folder)
     home, stamp_file = path.parent, path.with_name("stamp")
     sources = [folder / file for file in (*DESCRIPTION_FILES, *weight_files(folder))]

@@ -199,10 +199,20 @@ def test_a_config_that_cannot_be_honoured_is_refused_by_name(tmp_path, config, c
         ({"added_tokens": [{"id": 258, "content": "</s>", **FLAGS, "rstrip": True}]}, "spaces around it"),
         ({"added_tokens": [{"id": 258, "content": "\ud800"}]}, "Unicode"),
         ({"model": None}, "malformed"),
+        ({"model": {"vocab": {"a": "1"}, "merges": []}}, "malformed (Expected `int`"),
+        ({"model": {"vocab": {}, "merges": ["a b c"]}}, "merges[0]"),
+        ({"added_tokens": [{"id": 258}]}, "`content`"),
+        ({"pre_tokenizer": {"type": "Sequence", "pretokenizers": [5]}}, "normalizes or splits"),
     ],
 )
 def test_a_tokenizer_that_llama_cpp_would_run_differently_is_refused(tmp_path, tokenizer, cause):
     assert cause in refused(write_tiny(tmp_path / "tiny", tokenizer=tokenizer))
+
+
+def test_a_fault_in_the_importer_is_not_blamed_on_the_files(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("chatapp.models.convert.vocabulary._split_name", None)
+    with pytest.raises(TypeError):
+        import_safetensors(tiny, tmp_path / "tiny.gguf")
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e9])

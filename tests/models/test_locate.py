@@ -6,7 +6,7 @@ import pytest
 from chatapp.errors import ChatappError
 from chatapp.folders import data_folder
 from chatapp.llamacpp.model import Model
-from chatapp.models.catalog.known import list_models
+from chatapp.models.catalog.known import list_models, remove_model
 from chatapp.models.catalog.names import STARTER
 from chatapp.models.locate import locate_model, locate_tokenizer, present_model, remember_model
 from chatapp.tokens import open_tokenizer
@@ -15,11 +15,16 @@ from tests.models.tiny import write_tiny
 pytestmark = pytest.mark.usefixtures("hub")
 
 
-def test_any_existing_file_is_passed_on(tmp_path):
-    path = tmp_path / "home" / "page.html"
+def test_a_model_must_be_a_gguf_but_any_file_may_be_a_tokenizer(tmp_path):
+    path = tmp_path / "home" / "page.gguf"
     path.parent.mkdir()
-    path.touch()
-    assert locate_model("~/page.html") == locate_tokenizer(None, str(path)) == locate_tokenizer(str(path), None) == path
+    for data, cause in ((b"<html>", "is a web page"), (b"", "not a GGUF")):
+        path.write_bytes(data)
+        with pytest.raises(ChatappError, match=cause):
+            locate_model("~/page.gguf")
+    assert locate_tokenizer(None, str(path)) == locate_tokenizer(str(path), None) == path
+    path.write_bytes(b"GGUF")
+    assert locate_model("~/page.gguf") == path
 
 
 @pytest.mark.parametrize(
@@ -79,7 +84,7 @@ def test_safetensors_in_the_hugging_face_cache_are_used_and_kept(hub, tmp_path):
 def test_the_last_model_is_the_default_while_it_exists(hub, tiny, tmp_path, monkeypatch, reports):
     hub.add(STARTER.repository, tiny)
     path = tmp_path / "é m.gguf"
-    path.touch()
+    path.write_bytes(b"GGUF")
     monkeypatch.chdir(tmp_path)
     remember_model(locate_model(path.name))
     monkeypatch.chdir(tiny)
@@ -87,6 +92,35 @@ def test_the_last_model_is_the_default_while_it_exists(hub, tiny, tmp_path, monk
     path.unlink()
     assert locate_model(None, reports).name == "SmolLM2-360M-Instruct-Q8_0.gguf"
     assert f"{path}, is gone" in reports.sentences[0]
+
+
+def test_models_opened_by_path_stay_in_the_list_and_are_never_deleted(tiny, tmp_path):
+    first, second, link = (tmp_path / name for name in ("first.gguf", "sec\nond.gguf", "link.gguf"))
+    for path in (first, second):
+        path.write_bytes(b"GGUF")
+    link.symlink_to(first)
+    imported = locate_model(str(tiny))
+    for path in (link, first, imported, second, first):
+        remember_model(path)
+    listed = [(model.path, model.source) for model in list_models()]
+    assert listed == [(imported, "chatapp"), (first, "opened by path"), (second, "opened by path")]
+    assert locate_model("FIRST") == locate_model(None) == first
+    for name in ("first", str(first)):
+        with pytest.raises(ChatappError, match="was opened by path"):
+            remove_model(name)
+    second.unlink()
+    assert [model.path for model in list_models()] == [imported, first]
+
+
+def test_a_last_model_file_that_holds_one_path_is_kept(tmp_path):
+    old, new = tmp_path / "old.gguf", tmp_path / "new.gguf"
+    for path in (old, new):
+        path.write_bytes(b"GGUF")
+    data_folder().mkdir(parents=True)
+    (data_folder() / "last-model").write_bytes(bytes(old))
+    assert locate_model(None) == old
+    remember_model(new)
+    assert [model.name for model in list_models()] == ["new", "old"]
 
 
 def test_asking_where_a_model_is_neither_downloads_nor_imports(hub, tiny):
@@ -137,6 +171,6 @@ def test_finding_a_present_model_loads_nothing_heavy(hub, tiny):
 import sys
 from chatapp.models.locate import locate_model, locate_tokenizer
 locate_model(None), locate_model(sys.argv[1]), locate_tokenizer(None, None)
-print(sys.modules.keys() & {"huggingface_hub", "numpy", "gguf", "filelock"})
+print(sys.modules.keys() & {"huggingface_hub", "numpy", "gguf", "filelock", "llama_cpp"})
 """
     assert subprocess.check_output([sys.executable, "-c", code, tiny], text=True).strip() == "set()"

@@ -143,6 +143,8 @@ def test_a_token_that_no_header_can_carry_is_not_repeated(monkeypatch):
         ("a/M", (503, b""), "503 Service Unavailable.*later"),
         ("a/M", (429, b""), "429.*later"),
         ("a/M", (200, b"<html>Sign in</html>"), "not a list of files"),
+        ("a/M", (200, b'{"sha": "1"}'), "not a list of files"),
+        ("a/M", (200, b'{"sha": "\xff"}'), "not a list of files"),
     ],
 )
 def test_refusals_name_their_cause(hub, name, answer, cause):
@@ -151,6 +153,12 @@ def test_refusals_name_their_cause(hub, name, answer, cause):
     with pytest.raises(ChatappError, match=cause):
         locate_model(name)
     assert kept_bytes() == 0
+
+
+def test_a_fault_in_the_client_is_not_blamed_on_the_network(monkeypatch):
+    monkeypatch.setattr("chatapp.models.hub.client._stays_in_folder", None)
+    with pytest.raises(TypeError):
+        locate_model("a/M")
 
 
 def test_offline_mode_is_honoured(hub, monkeypatch):

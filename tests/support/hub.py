@@ -73,19 +73,20 @@ class Handler(BaseHTTPRequestHandler):
         if repository != asked:
             return self.answer(307, headers={"Location": self.path.replace(asked, repository)})
         files = hub.repositories[repository]
+        is_shut = repository in hub.gated and self.headers["Authorization"] != f"Bearer {hub.gated[repository]}"
         if action == "revision":
             commit = hashlib.sha1(repr(files).encode()).hexdigest() if revision == "main" else revision
             return self.answer(200, json.dumps({"id": repository, "sha": commit}).encode())
         if action == "tree":
-            return self.list_tree(files, url)
+            return self.list_tree(files, url, is_shut)
         if action == "resolve":
-            if repository in hub.gated and self.headers["Authorization"] != f"Bearer {hub.gated[repository]}":
+            if is_shut:
                 return self.answer(401, headers={"X-Error-Code": "GatedRepo"})
             if is_large(path):
                 return self.answer(302, headers={"Location": hub.storage_url + self.path.replace("/resolve/", "/s/")})
         return self.send_file(path, files[path])
 
-    def list_tree(self, files, url):
+    def list_tree(self, files, url, hides_checksums):
         query = parse_qs(url.query)
         entries = [{"type": "directory", "path": path.split("/")[0], "oid": "0" * 40} for path in files if "/" in path]
         for path, data in files.items():
@@ -93,6 +94,8 @@ class Handler(BaseHTTPRequestHandler):
                 blob = b"pointer" if is_large(path) else data
                 oid = hashlib.sha1(b"blob %d\0" % len(blob) + blob).hexdigest()
                 lfs = {"oid": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": 134}
+                if hides_checksums:
+                    lfs["oid"] = "*" * 64
                 entry = {"type": "file", "path": path, "size": len(data), "oid": oid}
                 entries.append(entry | ({"lfs": lfs} if is_large(path) else {}))
         end = int(query.get("cursor", [0])[0]) + PAGE

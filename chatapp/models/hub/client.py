@@ -1,7 +1,7 @@
 """Lists and downloads the files of a Hugging Face repository.
 
-huggingface_hub supplies the endpoint, the token and the connection. Its own downloads are not used, because they
-start again after an interruption and write to the terminal.
+huggingface_hub supplies the endpoint, the token and the connection. We do not use its downloads, because they
+start over after an interruption and write to the terminal.
 """
 
 import glob
@@ -10,8 +10,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import quote, urlsplit
 
+import msgspec
 from huggingface_hub import constants, get_session, get_token
 from huggingface_hub.errors import OfflineModeIsEnabled
 from huggingface_hub.utils import httpx  # type: ignore[attr-defined]  # in its __all__, which is computed
@@ -35,31 +37,46 @@ class RemoteFile:
         return f"{constants.ENDPOINT}/{self.repository}/resolve/{self.commit}/{quote(self.path)}"
 
 
+class _Blob(msgspec.Struct):
+    # The hub hides the checksums of a gated repository behind asterisks.
+    oid: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f*]*\Z")] = ""
+
+
+class _Entry(_Blob, kw_only=True):
+    type: str
+    path: str
+    size: int = 0
+    lfs: _Blob | None = None
+
+
+class _Revision(msgspec.Struct):
+    sha: str
+
+
 def host() -> str:
     return urlsplit(constants.ENDPOINT).netloc.rpartition("@")[2]
 
 
 def list_files(repository: str, revision: str = "main") -> dict[str, RemoteFile]:
-    """The repository's files, all at one commit."""
+    """List the repository's files, all at one commit."""
     api, files = f"{constants.ENDPOINT}/api/models/{repository}", {}
     try:
         with _response(f"{api}/revision/{revision}", repository) as response:
-            response.read()
-            commit = quote(response.json()["sha"], safe="")
+            commit = quote(msgspec.json.decode(response.read(), type=_Revision).sha, safe="")
         url: str | None = f"{api}/tree/{commit}?recursive=true"
         while url:
             with _response(url, repository) as response:
-                response.read()
+                entries = msgspec.json.decode(response.read(), type=list[_Entry])
                 url = response.links.get("next", {}).get("url")
-            for entry in response.json():
-                if entry["type"] == "file" and _stays_in_folder(entry["path"]):
-                    checksum = bytes.fromhex((entry.get("lfs") or entry)["oid"]).hex()
-                    files[entry["path"]] = RemoteFile(repository, commit, entry["path"], int(entry["size"]), checksum)
+            for entry in entries:
+                if entry.type == "file" and _stays_in_folder(entry.path):
+                    checksum = (entry.lfs or entry).oid.strip("*")
+                    files[entry.path] = RemoteFile(repository, commit, entry.path, entry.size, checksum)
     except httpx.RequestError as error:
         raise ChatappError(
             f"Cannot reach {host()} to download {repository} ({_cause(error)}): check the network, or use a file."
         ) from None
-    except AttributeError, KeyError, TypeError, ValueError:
+    except msgspec.DecodeError, UnicodeDecodeError:
         raise ChatappError(
             f"The answer from {host()} is not a list of files: check whether the network needs a sign-in."
         ) from None
@@ -72,7 +89,7 @@ def bytes_held(file: RemoteFile, folder: Path) -> int:
 
 
 def download(file: RemoteFile, folder: Path, progress: Callable[[int], None]) -> None:
-    """Go on from where an earlier try stopped. The file gets its name only once its checksum is right."""
+    """Download a file, resuming any earlier attempt. It gets its final name only once its checksum matches."""
     target, partial = folder / file.path, _partial(file, folder)
     if target.exists() and _is_intact(file, target):
         return
@@ -95,7 +112,7 @@ def download(file: RemoteFile, folder: Path, progress: Callable[[int], None]) ->
 
 
 def _partial(file: RemoteFile, folder: Path) -> Path:
-    # Named by content too, so that bytes of an older revision are never resumed.
+    # The checksum is in the name, so that a download never resumes from an older revision's bytes.
     return folder / f"{file.path}.{file.checksum[:16]}.partial"
 
 
@@ -122,10 +139,10 @@ def _is_intact(file: RemoteFile, path: Path) -> bool:
 def _response(url: str, repository: str, headers: dict[str, str] | None = None) -> Iterator[httpx.Response]:
     headers = {"User-Agent": f"chatapp/{__version__}"} | (headers or {})
     try:
-        # A link to the next page could name any host. On a redirect to one, httpx drops the token itself.
+        # Send the token to the hub only: a next-page link could name any host. httpx drops it on such a redirect.
         to_hub = url.startswith(f"{constants.ENDPOINT}/")
         if to_hub and not constants.HF_HUB_DISABLE_IMPLICIT_TOKEN and (token := get_token()):
-            # httpx would repeat a header that it cannot send in its error.
+            # httpx would refuse such a header with an error that quotes the token.
             if not (token.isascii() and token.isprintable()):
                 raise ChatappError("Your Hugging Face access token has stray characters in it: correct HF_TOKEN.")
             headers["Authorization"] = f"Bearer {token}"
