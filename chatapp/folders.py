@@ -21,7 +21,7 @@ def cache_folder() -> Path:
 
 
 def cached_repository_name(folder: Path) -> str | None:
-    """`repo`, for a snapshot in the Hugging Face cache: `models--user--repo/snapshots/revision`."""
+    """Return `repo` for `models--user--repo/snapshots/revision` in the Hugging Face cache, and otherwise None."""
     return folder.parent.parent.name.rpartition("--")[2] if folder.parent.name == "snapshots" else None
 
 
@@ -35,7 +35,7 @@ def make_private(folder: Path) -> Path:
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
-    """Give a private file to fill, which takes the name `path` only if the block completes."""
+    """Write a file atomically: yield a private temporary path, and rename it to `path` if the block completes."""
     partial = make_private(path.parent) / f"{path.name}.{os.getpid()}.partial"
     try:
         partial.touch(mode=0o600)

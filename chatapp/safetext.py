@@ -1,11 +1,11 @@
-"""Text from a user, a file or a model, made harmless."""
+"""Makes text from a user, a file or a model safe to print or store."""
 
 import re
 
 # Unicode has a picture for each C0 control and DEL. C1 controls and bidirectional overrides have none.
-_PICTURES = {code: chr(0x2400 + code) for code in range(0x20) if chr(code) not in "\n\t"} | {0x7F: "␡"}
+CONTROL_PICTURES = frozendict({chr(code): chr(0x2400 + code) for code in range(0x20)} | {"\x7f": "␡"})
 _UNPICTURED = [*range(0x80, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A), *range(0xD800, 0xE000)]
-_VISIBLE = _PICTURES | dict.fromkeys(_UNPICTURED, "\ufffd")
+_VISIBLE = str.maketrans({**CONTROL_PICTURES, "\n": "\n", "\t": "\t"}) | dict.fromkeys(_UNPICTURED, "\ufffd")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -15,8 +15,13 @@ def visible(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """`visible`, with each run of white space as one space."""
+    """Like `visible`, but also collapses each run of white space into one space."""
     return visible(" ".join(text.split()))
+
+
+def cause_of(error: Exception) -> str:
+    """Shorten a library's error message to one safe line that fits inside a sentence."""
+    return one_line(str(error)[:300]).rstrip(".") or type(error).__name__
 
 
 def well_formed(text: str) -> str:
@@ -25,6 +30,6 @@ def well_formed(text: str) -> str:
 
 
 def fenced(text: str, language: str = "text") -> str:
-    """A Markdown code block whose fence is longer than any run of backticks in the text."""
+    """Wrap text in a Markdown code block, whose fence is longer than any run of backticks in the text."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
     return f"{fence}{language}\n{text}\n{fence}"

@@ -1,8 +1,8 @@
-"""How a download or an import says what it is doing."""
+"""Progress reports for downloads and imports."""
 
 from collections.abc import Callable
 
-# A sentence that stays the same for one phase, the amount done, and the total or 0 where it is unknown.
+# Called with a sentence that describes the current phase, the amount done, and the total (0 if it is unknown).
 type Report = Callable[[str, int, int], None]
 
 

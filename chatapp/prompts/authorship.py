@@ -1,11 +1,11 @@
 """A Jinja environment that knows which control tokens the template itself wrote.
 
-Hiding the spellings in a user's text is not enough: a template that trims, replaces or joins text can form new ones
-from it. So the template's own spellings are marked instead, and whatever comes out unmarked is text. The marks are lone
-surrogates, which no input holds, and they pass through any filter or macro along with the string.
+Escaping control tokens in a user's text is not enough: a template that trims, replaces or joins text can form new ones
+from it. So we mark the control tokens in the template's source instead, and treat all unmarked output as text. The
+marks are lone surrogates, which no input contains, and they pass through filters and macros along with the string.
 
-A template may also put a spelling together, as in `'<|' + role + '|>'`. Its literals are therefore of the type `_Own`,
-and a string made of nothing but such strings is marked too.
+A template may also assemble a control token, as in `'<|' + role + '|>'`. Its literals therefore have the type
+`_Trusted`, and a string made only of such strings is marked too.
 """
 
 import re
@@ -28,7 +28,7 @@ _MARKED = re.compile(f"{_BEGIN}([^{_BEGIN}{_END}]*){_END}")
 _SEARCHES = ("split", "rsplit", "partition", "rpartition", "startswith", "endswith", "find", "rfind", "replace")
 
 
-class _Own(str):
+class _Trusted(str):
     """A string in which no character came from the messages, tools or variables."""
 
 
@@ -37,7 +37,7 @@ def unmarked(text: str) -> str:
 
 
 def split_marked(output: str) -> list[str]:
-    """Text and marked spellings in turn, starting and ending with text."""
+    """Split a template's output into text at even indexes and marked control tokens at odd ones."""
     return [well_formed(unmarked(part)) for part in _MARKED.split(output)]
 
 
@@ -48,13 +48,15 @@ class AuthorEnvironment(ImmutableSandboxedEnvironment):
         """`spellings` is a regular expression for the vocabulary's control tokens."""
         super().__init__(optimized=False, **options)
         spelling = re.compile(spellings)
-        self.own = lru_cache(maxsize=4096)(lambda text: _Own(spelling.sub(rf"{_BEGIN}\g<0>{_END}", unmarked(text))))
+        self.trust = lru_cache(maxsize=4096)(
+            lambda text: _Trusted(spelling.sub(rf"{_BEGIN}\g<0>{_END}", unmarked(text)))
+        )
         self.filters |= {
             name: self._tracking(self.filters[name])
             for name in ("upper", "lower", "capitalize", "title", "trim", "format")
         }
         # No template can name these, as a name cannot hold a space.
-        self.filters |= {"own literal": self.own, "own sum": self._sum, "own join": self._join}
+        self.filters |= {"trusted literal": self.trust, "trusted sum": self._sum, "trusted join": self._join}
 
     def from_tree(self, tree: nodes.Template) -> Template:
         return self.from_string(_TrackLiterals().visit(tree).set_environment(self))
@@ -72,31 +74,31 @@ class AuthorEnvironment(ImmutableSandboxedEnvironment):
         return lambda *args, **kwargs: self._derived(function(*args, **kwargs), *args, *kwargs.values())
 
     def _derived(self, result: Any, *sources: Any) -> Any:
-        if type(result) not in (str, _Own):
+        if type(result) not in (str, _Trusted):
             return result
-        return self.own(result) if all(type(source) is _Own for source in sources) else str(result)
+        return self.trust(result) if all(type(source) is _Trusted for source in sources) else str(result)
 
     def _sum(self, operands: list[Any]) -> Any:
         return reduce(add, self._runs(operands))
 
     def _join(self, operands: list[Any]) -> str:
         runs = self._runs(operands)
-        return runs[0] if len(runs) == 1 and type(runs[0]) is _Own else "".join(map(str, runs))
+        return runs[0] if len(runs) == 1 and type(runs[0]) is _Trusted else "".join(map(str, runs))
 
     def _runs(self, operands: list[Any]) -> list[Any]:
-        """The operands, with neighbours that are the template's own as one."""
+        """Join neighbouring trusted operands, so that a control token that they form together is marked."""
         runs: list[Any] = []
         for kind, group in groupby(operands, type):
             alike = list(group)
-            runs += [self.own("".join(alike))] if kind is _Own and len(alike) > 1 else alike
+            runs += [self.trust("".join(alike))] if kind is _Trusted and len(alike) > 1 else alike
         return runs
 
 
 class _TrackLiterals(NodeTransformer):
-    """Sends every literal, sum, concatenation and output through the environment's own filters."""
+    """Sends every literal, sum, concatenation and output through the filters that track trusted strings."""
 
     def visit_Const(self, node: nodes.Const) -> nodes.Expr:  # noqa: N802
-        return _filtered(node, "own literal") if isinstance(node.value, str) else node
+        return _filtered(node, "trusted literal") if isinstance(node.value, str) else node
 
     def visit_TemplateData(self, node: nodes.TemplateData) -> nodes.Expr:  # noqa: N802
         return self.visit_Const(nodes.Const(node.data, lineno=node.lineno))
@@ -106,15 +108,15 @@ class _TrackLiterals(NodeTransformer):
         while isinstance(node, nodes.Add):
             operands.append(node.right)
             node = node.left
-        return self._combined([node, *reversed(operands)], "own sum")
+        return self._combined([node, *reversed(operands)], "trusted sum")
 
     def visit_Concat(self, node: nodes.Concat) -> nodes.Expr:  # noqa: N802
-        return self._combined(node.nodes, "own join")
+        return self._combined(node.nodes, "trusted join")
 
     def visit_Output(self, node: nodes.Output) -> nodes.Output:  # noqa: N802
-        return nodes.Output([self._combined(node.nodes, "own join")], lineno=node.lineno) if node.nodes else node
+        return nodes.Output([self._combined(node.nodes, "trusted join")], lineno=node.lineno) if node.nodes else node
 
-    # Templates cut the thinking out of earlier replies by searching them for its tags, which are not marked there.
+    # Templates search earlier replies for thinking tags. Those are unmarked, so the tag sought must stay unmarked too.
 
     def visit_Compare(self, node: nodes.Compare) -> nodes.Expr:  # noqa: N802
         sought = node.expr

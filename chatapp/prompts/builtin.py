@@ -13,7 +13,7 @@ from chatapp.tokens import Tokenizer
 
 @dataclass(frozen=True)
 class Layout:
-    """Each turn is `opener`, the role, `after_role`, the content and `closer`. In these, `<|…|>` is a control token."""
+    """A turn is `opener`, the role, `after_role`, the content, then `closer`. Each `<|…|>` is a control token."""
 
     name: str
     start: tuple[str, ...]
@@ -30,7 +30,7 @@ class Layout:
         return [marker for marker in self.markers if tokenizer.control_id(marker) is None]
 
     def parts(self, messages: list[OpenAIMessage], ids: Mapping[str, int]) -> list[Part]:
-        """The markers that `ids` has become control ids. With none, the parts join to the prompt's text."""
+        """Lay out a prompt. Each marker found in `ids` becomes its id, so an empty `ids` gives only text."""
         start, opener, after_role, closer = (
             [ids.get(text, text) for text in texts]
             for texts in (self.start, [self.opener], self.after_role, self.closer)

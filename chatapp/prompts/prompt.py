@@ -1,4 +1,4 @@
-"""A prompt is its text and its ids together. A format writes runs of text and control ids, and both come from those."""
+"""`Prompt`, and the base class of formats. A format writes text and control ids, which become the prompt."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -13,8 +13,7 @@ from chatapp.prompts.turns import tidied
 from chatapp.safetext import well_formed
 from chatapp.tokens import Tokenizer
 
-type Part = str | int
-"""Text, or the id of a control token that the format wrote."""
+type Part = str | int  # text, or the id of a control token that the format wrote
 
 _SPARE_CACHED_CHARACTERS = 1_000_000
 
@@ -59,7 +58,7 @@ class PromptFormat(ABC):
         variables: Mapping[str, Any] | None = None,
         now: datetime | None = None,
     ) -> Prompt:
-        """The prompt for the next reply. Nothing in the arguments ever becomes a control token."""
+        """Build the prompt for the next reply. Nothing in the arguments ever becomes a control token."""
         if tools and not self.reads("tools"):
             raise UsageError(f"This format ({self.name}) has no place for tools: give a --template that takes them.")
         written = self._write(tidied(messages), tools or None, variables or {}, now or datetime.now())
@@ -86,14 +85,14 @@ class PromptFormat(ABC):
                 texts.append(part)
                 ids += self._run_ids(parts[at - 1 : at], part, parts[at + 1 : at + 2])
             length += len(texts[-1])
-        # The cache must outlast one pass over the longest chat, or that chat would never find a run in it.
+        # The cache must fit the longest chat, or that chat would empty it on every render.
         self._longest_prompt = max(self._longest_prompt, length)
         if self._cached_characters > self._longest_prompt + _SPARE_CACHED_CHARACTERS:
             self._runs, self._cached_characters = {}, 0
         return Prompt("".join(texts), tuple(ids), tuple(controls))
 
     def _run_ids(self, before: list[Part], run: str, after: list[Part]) -> list[int]:
-        """A run's ids may depend on the control tokens beside it. From one key press to the next, few runs change."""
+        """Tokenize the text between two control tokens. It is cached, since little changes between key presses."""
         key = (*before, run, *after)
         ids = self._runs.get(key)
         if ids is None:
@@ -105,7 +104,7 @@ class PromptFormat(ABC):
 
 
 def _whole_runs(parts: list[Part]) -> list[Part]:
-    """Neighbouring texts as one, since tokens may span them."""
+    """Join neighbouring texts, since a token may span them."""
     whole: list[Part] = []
     for is_text, group in groupby((part for part in parts if part != ""), lambda part: isinstance(part, str)):
         alike = list(group)

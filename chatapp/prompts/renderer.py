@@ -1,4 +1,4 @@
-"""The process that `sandbox` starts: a request a line in, an answer a line out, until its input closes."""
+"""The child process that `sandbox` starts. It answers each line of JSON with another, until its input closes."""
 
 import faulthandler
 import json
@@ -20,9 +20,9 @@ from chatapp.prompts.authorship import AuthorEnvironment, split_marked, unmarked
 from chatapp.prompts.messages import ROLES
 from chatapp.safetext import one_line
 
-# A prompt is tokenized afterwards, which takes far longer than writing it. So the output is also held to what the
-# request could account for: this much, and ten times the request's size.
-_OWN_OUTPUT_CHARACTERS = limits.MB
+# Tokenizing a prompt takes far longer than rendering it, so the output is limited to this many characters plus ten
+# times the request's size.
+_BASE_OUTPUT_CHARACTERS = limits.MB
 # Ends this process if its parent dies while a template hangs.
 _ORPHAN_SECONDS = 15 * limits.TEMPLATE_SECONDS
 
@@ -52,13 +52,13 @@ def _raise_exception(message: Any) -> NoReturn:
 def _tojson(
     value: Any, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
 ) -> str:
-    """Unlike Jinja's own, it keeps the order of keys and does not escape HTML."""
+    """Unlike Jinja's `tojson` filter, this keeps the order of keys and does not escape HTML."""
     return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
 
 
 @lru_cache(maxsize=8)
 def _compiled(source: str, spellings: str) -> tuple[AuthorEnvironment, jinja2.Template, list[str]]:
-    """The template in an environment like transformers', and the variables that it reads."""
+    """Compile a template as transformers does. Return the environment, the template and the variables that it reads."""
     environment = AuthorEnvironment(
         spellings, trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols]
     )
@@ -70,18 +70,18 @@ def _compiled(source: str, spellings: str) -> tuple[AuthorEnvironment, jinja2.Te
 
 
 def answer(request: dict[str, Any], most_characters: int) -> list[str]:
-    """With no messages, the names that the template reads. Else its output: text and control spellings in turn."""
+    """Render a request as `split_marked` parts. If it has no messages, return the variables that the template reads."""
     environment, template, names = _compiled(request["source"], request["spellings"])
     if "messages" not in request:
         return names
     for message in request["messages"]:
-        # Some templates spell a control token from the role: '<|' + role + '|>'.
+        # Some templates build a control token from the role: '<|' + role + '|>'.
         if message["role"] in ROLES:
-            message["role"] = environment.own(message["role"])
+            message["role"] = environment.trust(message["role"])
     values = {
         "strftime_now": datetime.fromisoformat(request["now"]).strftime,
         "documents": None,
-        **{name: environment.own(spelling) for name, spelling in request["tokens"].items()},
+        **{name: environment.trust(spelling) for name, spelling in request["tokens"].items()},
         **request["variables"],
         "messages": request["messages"],
         "tools": request["tools"],
@@ -117,7 +117,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     for line in sys.stdin.buffer:
         faulthandler.dump_traceback_later(_ORPHAN_SECONDS, exit=True)
-        most_characters = min(limits.TEMPLATE_OUTPUT_CHARACTERS, _OWN_OUTPUT_CHARACTERS + 10 * len(line))
+        most_characters = min(limits.TEMPLATE_OUTPUT_CHARACTERS, _BASE_OUTPUT_CHARACTERS + 10 * len(line))
         reply: dict[str, Any]
         try:
             reply = {"result": answer(json.loads(line), most_characters)}

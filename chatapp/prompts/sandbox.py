@@ -1,4 +1,4 @@
-"""Runs Jinja templates in a process of their own, which is killed when one takes too long or too much memory.
+"""Runs Jinja templates in a child process, which is killed if a template takes too long or too much memory.
 
 A template comes with a downloaded model. Jinja's sandbox keeps it from files, but one expression such as `9 ** 9 ** 9`
 or `"a" * 10 ** 10` can hang or exhaust the process that it runs in, and nothing inside that process can interrupt it.
@@ -25,15 +25,15 @@ _WATCH_SECONDS = 0.01
 
 
 class TemplateError(ChatappError):
-    """A template is broken, refuses the messages or passes a limit."""
+    """A template is broken, refuses the messages or exceeds a limit."""
 
 
 class TemplateLimitError(TemplateError):
-    """Trying again with other messages would only take as long again."""
+    """A template exceeded a limit. Callers do not retry with other messages, which would be just as slow."""
 
 
 def run_template(name: str, request: dict[str, Any]) -> list[str]:
-    """The answer of `renderer.answer`. `name` is what errors call the template."""
+    """Run `renderer.answer` in the child process. `name` is what errors call the template."""
     line = well_formed(json.dumps(request, ensure_ascii=False, default=str)).encode() + b"\n"
     reply = _renderer(os.getpid()).exchange(line)
     if "result" in reply:
@@ -45,12 +45,12 @@ def run_template(name: str, request: dict[str, Any]) -> list[str]:
 
 
 def start_renderer() -> None:
-    """Have its process start in the background, so that the first template need not wait for it."""
+    """Start the child process early, so that the first template need not wait for it."""
     _renderer(os.getpid()).start()
 
 
 def stop_renderer() -> None:
-    """For a process that leaves without running its exit handlers."""
+    """Kill the child process. Call this before exiting in a way that skips `atexit` handlers."""
     _renderer(os.getpid()).stop()
 
 
@@ -81,7 +81,7 @@ class _Renderer:
             finally:
                 answered.set()
                 watcher.join()
-                # After Ctrl+C too, or the next request would get this one's answer.
+                # Stop the child after Ctrl+C too, or the next request would get this one's answer.
                 if excess or not reply.endswith(b"\n"):
                     self.stop()
         if not reply.endswith(b"\n"):
@@ -106,7 +106,7 @@ class _Renderer:
 
 @cache
 def _renderer(pid: int) -> _Renderer:
-    """One for each process, so that a fork never shares its parent's pipes."""
+    """Each process gets a separate renderer, so that a fork never shares its parent's pipes."""
     return _Renderer()
 
 
@@ -119,7 +119,7 @@ def _watch(process: subprocess.Popen[bytes], answered: threading.Event, excess: 
         while not answered.is_set():
             # On Windows a virtual environment's python.exe is a launcher, and its child does the work.
             family = [launched, *launched.children()] if sys.platform == "win32" else [launched]
-            # CPU time, so that a busy or sleeping machine is not held against the template.
+            # Count CPU time, so that a busy or sleeping machine does not make a template time out.
             seconds = sum(sum(member.cpu_times()[:2]) for member in family)
             started = seconds if started is None else started
             if seconds - started > limits.TEMPLATE_SECONDS:

@@ -1,4 +1,4 @@
-"""Puts a reply start after the prompt's open header. It never passes through the template, which would trim it."""
+"""Appends the given first words of a reply (a prefill) to a prompt. They bypass the template, which would trim them."""
 
 from dataclasses import dataclass
 
@@ -18,10 +18,10 @@ class ReplyStart:
 
 
 def begin_reply(tokenizer: Tokenizer, prompt: Prompt, start: str) -> ReplyStart:
-    """`text` is `start`, except that an empty one takes over a `<think>` that the prompt leaves open.
+    """Make the reply begin with `start`. This needs care only if the prompt ends in an open `<think>`.
 
-    A reply's text then always shows its own thinking. Any other start belongs to the answer, so the thinking is closed
-    before it, unless it opens with `<think>` itself.
+    If `start` is then empty or opens with `<think>`, the tag moves from the prompt into the reply, so that the reply's
+    text shows its thinking. Any other `start` belongs to the answer, so the thinking is closed before it.
     """
     trimmed = prompt.text.rstrip()
     if not trimmed.endswith(OPENER):
@@ -32,7 +32,7 @@ def begin_reply(tokenizer: Tokenizer, prompt: Prompt, start: str) -> ReplyStart:
     text = start or prompt.text[at:]
     if not text.lstrip().startswith(OPENER):
         closer = tokenizer.control_id(CLOSER) if opener is not None else None
-        # Templates that put the tags on lines of their own write no thinking as `<think>\n\n</think>\n\n`.
+        # Templates that put the tags on separate lines write empty thinking as `<think>\n\n</think>\n\n`.
         before, after = ("\n", "\n\n") if "\n" in space else ("", "")
         tail: list[Part] = [before + CLOSER + after] if closer is None else [before, closer, after]
         prompt = _rewritten(tokenizer, prompt, len(prompt.text), tail)
@@ -40,27 +40,27 @@ def begin_reply(tokenizer: Tokenizer, prompt: Prompt, start: str) -> ReplyStart:
     prompt = _rewritten(tokenizer, prompt, at, [])
     if opener is None:
         return ReplyStart(prompt, text, _following(tokenizer, prompt.ids, text))
-    # This control token is the template's, moved.
+    # The template wrote this tag as a control token, so it stays one in the reply.
     lead, _, rest = text.partition(OPENER)
     ids = (*_following(tokenizer, prompt.ids, lead), opener, *_following(tokenizer, (opener,), rest))
     return ReplyStart(prompt, text, ids)
 
 
 def _following(tokenizer: Tokenizer, earlier: tuple[int, ...], text: str) -> tuple[int, ...]:
-    """The ids of exactly `text`, with SentencePiece's space only straight after a control token."""
+    """Tokenize `text` to follow `earlier`. SentencePiece's leading space is added only right after a control token."""
     if text and earlier and earlier[-1] in tokenizer.control_ids:
         ids = tokenizer.encode_parts([earlier[-1], text])[1:]
         typed = well_formed(text).encode()
-        # A control token may swallow white space after it, but typed bytes never change.
+        # A control token may swallow white space after it. Use these ids only if no typed byte was lost.
         if tokenizer.join(ids) in (typed, b" " + typed):
             return tuple(ids)
     return tuple(tokenizer.encode(text, continues=True)) if text else ()
 
 
 def _rewritten(tokenizer: Tokenizer, prompt: Prompt, end: int, tail: list[Part]) -> Prompt:
-    """The prompt's text up to `end`, then `tail`, which begins with text. Only the last run is tokenized again."""
+    """Cut the prompt at `end` and append `tail`, which starts with text. Only the last run is tokenized again."""
     controls = [span for span in prompt.controls if span[1] <= end]
-    # The ids are cut before the last control token that stays, found by counting its uses from the end.
+    # Cut the ids before the last control token that is kept. Find it by counting its occurrences from the end.
     parts: list[Part] = []
     kept = run_start = 0
     if controls:

@@ -1,4 +1,4 @@
-"""A Jinja chat template as a format. What it can and cannot do is learnt by rendering small probe conversations."""
+"""The format for a Jinja chat template. It learns what a template supports by rendering small test conversations."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -44,7 +44,7 @@ class TemplateFormat(PromptFormat):
         thoughtful = _ANSWER | dict.fromkeys(REASONING_KEYS, "probe-thought")
         finished = self._probe([_QUESTION, thoughtful], add_generation_prompt=False)
         header = _controls(self._probe([_QUESTION]), after=question)
-        # Some formats close the thinking and open the answer with the very markers that separate turns.
+        # Some formats close the thinking and open the answer with the same markers that separate turns.
         inside = _beyond(header, _controls(finished, after=question, before=answer))
         closing = _controls(finished, after=answer)
         between = _controls(self._probe([_QUESTION, _ANSWER, _FOLLOW_UP]), after=answer, before=_FOLLOW_UP["content"])
@@ -84,7 +84,7 @@ class TemplateFormat(PromptFormat):
         return self._keeps_system([_QUESTION, _ANSWER, _SYSTEM, _FOLLOW_UP])
 
     def _keeps_system(self, messages: list[OpenAIMessage]) -> bool:
-        """False where the template refuses this system message or drops it, but would take it folded."""
+        """False if the template refuses or drops the system message, but accepts it as part of a user turn."""
         return _holds(self._probe(messages), _SYSTEM["content"]) or not self._probe(folded(messages))
 
     @cached_property
@@ -93,8 +93,8 @@ class TemplateFormat(PromptFormat):
         return _holds(self._probe([_QUESTION, _ANSWER | {"content": "", "tool_calls": [_CALL]}, result]), _ARGUMENTS)
 
     def _probe(self, messages: list[OpenAIMessage], **variables: Any) -> list[Part]:
-        """What the template writes, or nothing where it refuses."""
-        # A template made for tool use fails where `tools` is none.
+        """Render a test conversation. The result is empty if the template refuses it."""
+        # A template made for tool use may fail if `tools` is None.
         for tools in (None, ()):
             try:
                 return self._run(messages, tools, variables, datetime.now())
@@ -111,7 +111,7 @@ class TemplateFormat(PromptFormat):
         request = {"messages": messages, "tools": tools, "variables": values, "now": now.isoformat()}
         parts: list[Part] = []
         for at, text in enumerate(run_template(self.name, self._template | request)):
-            # A filter may have changed a spelling since the template wrote it.
+            # A filter may have changed a control token's text, so that it no longer is one.
             control = self.tokenizer.control_id(text) if at % 2 else None
             parts.append(text if control is None else control)
         return parts
@@ -129,5 +129,5 @@ def _controls(parts: list[Part], after: str, before: str | None = None) -> list[
 
 
 def _beyond(known: list[int], markers: list[int]) -> list[int]:
-    """The markers after those at their start that they share with `known`."""
+    """Return `markers` without the prefix that it shares with `known`."""
     return markers[common_length(known, markers) :]

@@ -1,4 +1,4 @@
-"""Tells a reply's thinking from its answer."""
+"""Splits a reply into its thinking and its answer."""
 
 from dataclasses import dataclass
 
@@ -16,8 +16,8 @@ class Thinking:
 def split_thinking(text: str, final: bool = True) -> Thinking:
     """`<think>hm</think> Yes.` is the thought `hm` and the answer `Yes.`
 
-    While the text still grows, pass `final=False`: what may yet become a tag is then held back, so that the thought
-    and the answer only ever grow.
+    While a reply is streaming, pass `final=False`. A possible start of a tag is then held back, so that the thought
+    and the answer never shrink.
     """
     start = len(text) - len(text.lstrip())
     if not text.startswith(OPENER, start):

@@ -1,4 +1,4 @@
-"""Rewrites of a conversation into the shapes that templates expect. None changes its argument."""
+"""Rewrites a conversation into the shapes that templates expect. No function here changes its argument."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 
 
 def tidied(messages: Sequence[OpenAIMessage]) -> list[OpenAIMessage]:
-    """Without null values and empty replies, and with any thinking under the names that templates read."""
+    """Drop null values and empty replies, and copy any thinking to the keys that templates read."""
     kept = []
     for given in messages:
         message = {key: value for key, value in given.items() if value is not None}
@@ -26,14 +26,14 @@ def tidied(messages: Sequence[OpenAIMessage]) -> list[OpenAIMessage]:
 
 
 def fallbacks(messages: list[OpenAIMessage]) -> Iterator[list[OpenAIMessage]]:
-    """The messages, then for templates that demand it: with alternating roles, and with thinking in every reply."""
+    """Yield the forms to try on a template: unchanged, with alternating roles, then with thinking in every reply."""
     yield messages
     yield (alternating := _merged(messages))
     yield [{"reasoning_content": ""} | turn if turn["role"] == "assistant" else turn for turn in alternating]
 
 
 def _merged(messages: list[OpenAIMessage]) -> list[OpenAIMessage]:
-    """Neighbours with the same role as one turn. Tool calls and their results stay apart."""
+    """Join neighbouring messages of the same role. Tool calls and their results stay apart."""
     turns: list[list[OpenAIMessage]] = []
     for message in messages:
         last = turns[-1][-1] if turns else {}
@@ -46,7 +46,7 @@ def _merged(messages: list[OpenAIMessage]) -> list[OpenAIMessage]:
 
 
 def folded(messages: list[OpenAIMessage]) -> list[OpenAIMessage]:
-    """Each system text at the head of the user turn that follows it, or else as a user turn of its own."""
+    """Move each system message to the start of the user turn after it. With no such turn, it becomes a user turn."""
     turns = []
     waiting: list[str] = []
     for message in messages:

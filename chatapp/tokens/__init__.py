@@ -1,4 +1,4 @@
-"""Tokenizers of any kind behind one interface, with streaming and healing. A back end's library loads when it opens."""
+"""One interface to GGUF, tokenizers and tiktoken vocabularies. Each back end's library is imported only when needed."""
 
 from chatapp.tokens.healing import Cut, classic_healing, healing_cuts, text_healing_cuts
 from chatapp.tokens.labels import label

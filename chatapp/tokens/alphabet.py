@@ -1,4 +1,4 @@
-"""GPT-2's alphabet, in which byte-level vocabularies spell each byte as one visible character: a space is `Ġ`."""
+"""GPT-2's alphabet, in which byte-level vocabularies write each byte as one visible character: a space is `Ġ`."""
 
 import codecs
 
@@ -13,7 +13,7 @@ def to_alphabet(piece: bytes) -> str:
 
 
 def from_alphabet(token: str) -> bytes:
-    """A token with other characters stands for its own text."""
+    """Turn `Ġhi` into `b' hi'`. A token with characters outside the alphabet is taken as plain text."""
     try:
         return codecs.charmap_encode(token, "strict", _BYTES)[0]
     except UnicodeEncodeError:

@@ -1,4 +1,4 @@
-"""The back end for a GGUF's own vocabulary, on llama.cpp."""
+"""The tokenizer for the vocabulary inside a GGUF file. It uses llama.cpp."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from chatapp.tokens.merge_rules import MergeRules, pair_ranks
 from chatapp.tokens.presplit import LLAMA_CPP_SPLITS, SENTENCEPIECE_WORDS
 from chatapp.tokens.tokenizer import Tokenizer
 
-# These mark gpt-oss's turns. llama.cpp calls them text so that they are printed, but no user may type one.
+# gpt-oss's turn markers. llama.cpp classes them as text so that they print, but user text must never produce them.
 _DEMOTED_CONTROLS = frozenset({b"<|start|>", b"<|end|>", b"<|channel|>", b"<|message|>", b"<|constrain|>"})
 _FILLER = re.compile(rb"\[PAD\d+\]|<unused\d+>")
 
@@ -70,22 +70,17 @@ class GgufTokenizer(Tokenizer):
             return super().post_process(first, second)
         return [*super().post_process(first), end_id, *([] if second is None else [*second, end_id])]
 
-    def merge_rules(self) -> MergeRules:
-        return self._merge_rules
-
     @cached_property
-    def _merge_rules(self) -> MergeRules:
+    def merge_rules(self) -> MergeRules:
         vocabulary = self._vocabulary
         if vocabulary.kind == llama.SENTENCEPIECE:
-            # Any two pieces merge if they make a third, and the best score goes first.
+            # SentencePiece merges two neighbours if the result is a token, starting with the highest score.
             ids = sorted(set(range(self.size)) - self.control_ids, key=lambda at: (-vocabulary.score(at), at))
             tiers = {score: rank for rank, score in enumerate(dict.fromkeys(map(vocabulary.score, ids)))}
             ranks = {self.pieces[at]: tiers[vocabulary.score(at)] for at in ids if at not in self._byte_ids}
-            return MergeRules(
-                (SENTENCEPIECE_WORDS,), lambda left, right: ranks.get(left + right), False, False, self._added_ids
-            )
+            return MergeRules([SENTENCEPIECE_WORDS], lambda a, b: ranks.get(a + b), False, False, self._added_ids)
         if vocabulary.kind != llama.BYTE_PAIRS:
-            return super().merge_rules()
+            return super().merge_rules
         is_gemma = self._metadata["tokenizer.ggml.model"] == "gemma4"
         name = "gemma4" if is_gemma else self._metadata.get("tokenizer.ggml.pre", "default")
         if name not in LLAMA_CPP_SPLITS:

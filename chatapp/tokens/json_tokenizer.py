@@ -1,4 +1,4 @@
-"""The back end for `tokenizer.json`, on the tokenizers library."""
+"""The tokenizer for a `tokenizer.json` file. It uses the tokenizers library."""
 
 import json
 import re
@@ -10,7 +10,7 @@ import tokenizers
 
 from chatapp.errors import ChatappError
 from chatapp.limits import LARGEST_TOKEN_ID
-from chatapp.safetext import one_line
+from chatapp.safetext import cause_of
 from chatapp.tokens.alphabet import from_alphabet
 from chatapp.tokens.merge_rules import MergeRules, pair_ranks
 from chatapp.tokens.presplit import SENTENCEPIECE_WORDS, pipeline_steps
@@ -31,12 +31,11 @@ class JsonTokenizer(Tokenizer):
             file.padding = file.truncation = None
             self._compiled = file.compile()
         except ValueError as error:
-            raise ChatappError(
-                f"{name} is not a tokenizer.json that can be used: {one_line(str(error))[:200]}."
-            ) from None
+            raise ChatappError(f"{name} is not a tokenizer.json that can be used: {cause_of(error)}.") from None
         self._added = added = self._compiled.added_tokens
         self._to_bytes = _piece_reader(list(_steps(file.decoder)))
         self.pieces = self._read_pieces()
+        self._gap_count = self.pieces.count(b"")
         self.control_ids = frozenset(token_id for token_id, token in added.items() if token.special or token.control)
         self._strip_left_ids = frozenset(token_id for token_id, token in added.items() if token.lstrip)
         self._strip_right_ids = frozenset(token_id for token_id, token in added.items() if token.rstrip)
@@ -56,7 +55,7 @@ class JsonTokenizer(Tokenizer):
             text.encode()  # The library reports a lone surrogate as a wrong type.
             raise
         except (ValueError, RuntimeError) as error:
-            raise ChatappError(f"{self.name} cannot tokenize this text: {one_line(str(error))[:200]}.") from None
+            raise ChatappError(f"{self.name} cannot tokenize this text: {cause_of(error)}.") from None
 
     def _read_pieces(self) -> list[bytes]:
         ids = self._compiled.get_vocab()
@@ -68,15 +67,15 @@ class JsonTokenizer(Tokenizer):
             pieces[token_id] = self._to_bytes(token)
         self._byte_ids = frozenset(ids[token] for token in map("<0x{:02X}>".format, range(256)) if token in ids)
         for token_id, added in self._added.items():
-            # Added tokens are spelt plainly, but for SentencePiece's runs of `▁`.
+            # The file has added tokens as plain text, except for SentencePiece's runs of `▁`, which are spaces.
             if added.special or added.control or added.content.strip("▁"):
                 pieces[token_id] = added.content.encode()
         return pieces
 
     def _is_reachable(self, control_id: int) -> bool:
-        """Whether ordinary text might come out as this token."""
+        """Whether tokenizing ordinary text could produce this control token."""
         token, model = self._added[control_id], self._file.model
-        if token.special and control_id >= self._compiled.get_vocab_size(with_added_tokens=False) + len(self._gaps):
+        if token.special and control_id >= self._compiled.get_vocab_size(with_added_tokens=False) + self._gap_count:
             return False
         if not token.special or not isinstance(model, tokenizers.models.BPE) or model.ignore_merges:
             return True
@@ -84,13 +83,9 @@ class JsonTokenizer(Tokenizer):
         halves = ((spelling[:at], spelling[at:]) for at in range(1, len(spelling)))
         return len(spelling) == 1 or any(find(left) is not None and find(right) is not None for left, right in halves)
 
-    @cached_property
-    def _gaps(self) -> list[int]:
-        return [token_id for token_id, piece in enumerate(self.pieces) if not piece]
-
     def _unknown_id(self) -> int | None:
         model = self._file.model
-        # A byte-pair model's state holds all its merges, and is slow to read.
+        # Avoid `_steps` for a BPE model: its state includes every merge, so it is slow to read.
         is_bpe = isinstance(model, tokenizers.models.BPE)
         state: Step = {"unk_token": getattr(model, "unk_token", None)} if is_bpe else next(_steps(model))
         return self._compiled.token_to_id(state["unk_token"]) if state.get("unk_token") else state.get("unk_id")
@@ -102,23 +97,16 @@ class JsonTokenizer(Tokenizer):
         items = self._template["single" if second is None else "pair"]
         return [token_id for item in items for token_id in (sequences[item["seq"]] if "seq" in item else item["ids"])]
 
-    def merge_rules(self) -> MergeRules:
-        return self._merge_rules
-
     @cached_property
-    def _merge_rules(self) -> MergeRules:
+    def merge_rules(self) -> MergeRules:
         model = next(_steps(self._file.model))
         if model["type"] != "BPE":
-            return super().merge_rules()
+            return super().merge_rules
         patterns = [self._split_pattern(step) for step in _steps(self._file.pre_tokenizer)]
         byte_level = bool(model.get("byte_level"))
-        return MergeRules(
-            patterns if patterns or byte_level else [SENTENCEPIECE_WORDS],
-            pair_ranks(model["merges"], self._to_bytes),
-            byte_level,
-            bool(model.get("ignore_merges")),
-            frozenset(self._added),
-        )
+        patterns = patterns if patterns or byte_level else [SENTENCEPIECE_WORDS]
+        rank = pair_ranks(model["merges"], self._to_bytes)
+        return MergeRules(patterns, rank, byte_level, bool(model.get("ignore_merges")), frozenset(self._added))
 
     def _split_pattern(self, step: Step) -> str:
         if step["type"] == "Digits":
@@ -134,7 +122,7 @@ def _steps(component: tokenizers.Component | None) -> Iterator[Step]:
 
 
 def _piece_reader(decoders: list[Step]) -> Callable[[str], bytes]:
-    """What the decoder makes of one token in mid-text. The library itself gives only text, never bytes."""
+    """Build a function from a token's string to its bytes. The library decodes only to text, never to bytes."""
     kinds = {step["type"] for step in decoders}
     if "ByteLevel" in kinds:
         return from_alphabet

@@ -1,15 +1,17 @@
-"""Pieces, made safe to show."""
+"""Turns a token's bytes into a label that is safe to print."""
 
 from functools import lru_cache
 
-_SYMBOLS = {chr(code): chr(0x2400 + code) for code in range(0x20)} | {" ": "·", "\n": "↵", "\t": "⇥", "\x7f": "␡"}
-# Printable to Python, but they draw nothing of their own: variation selectors and Hangul fillers.
+from chatapp.safetext import CONTROL_PICTURES
+
+_SYMBOLS = CONTROL_PICTURES | {" ": "·", "\n": "↵", "\t": "⇥"}
+# Python calls variation selectors and Hangul fillers printable, but they are invisible.
 _BLANK = frozenset(map(chr, [*range(0xFE00, 0xFE10), 0x115F, 0x1160, 0x3164, 0xFFA0]))
 
 
 @lru_cache(maxsize=1 << 16)
 def label(piece: bytes) -> str:
-    r"""One line of visible characters that no terminal acts on.
+    r"""Show a piece as one line of visible characters, with nothing that a terminal would act on.
 
     >>> label(b" hi\n\x1b\xf0")
     '·hi↵␛<0xF0>'

@@ -34,7 +34,7 @@ class Word:
 
 def explain_merges(tokenizer: Tokenizer, text: str, *, special: bool = False) -> list[Word]:
     """Split text into words, and list the merges of each. Raises if the ids differ from the real tokenizer's."""
-    rules = tokenizer.merge_rules()
+    rules = tokenizer.merge_rules
     ids = tokenizer.encode(text, special=special)
     matched_first = rules.added_ids | tokenizer.control_ids
     explained: dict[str, Word] = {}

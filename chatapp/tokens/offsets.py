@@ -1,4 +1,4 @@
-"""Where each token lies in its text, and where tokenizations of one text part ways."""
+"""Finds each token's position in its text, and the places where tokenizations of one text differ."""
 
 import re
 from bisect import bisect_right
@@ -27,22 +27,22 @@ class Difference:
 def token_offsets(tokenizer: Tokenizer, text: str, ids: Sequence[int]) -> list[Span]:
     """Each token's start and end in `text`, in characters.
 
-    The tokens of one character all span it, and a token that was added spans nothing. Those of a word that a
-    normalizer rewrote span the rest of the word.
+    If a character takes several tokens, each spans the whole character. An added token, such as BOS, spans nothing.
+    Where a normalizer rewrote a word, its tokens span the rest of that word.
     """
     data = well_formed(text).encode()
     return _in_characters(data, _byte_spans(tokenizer, data, ids))
 
 
 def differences(text: str, tokenizations: Sequence[tuple[Tokenizer, Sequence[int]]]) -> list[Difference]:
-    """The stretches of text, between boundaries that all share, which are not split in the same places by all."""
+    """Cut the text at the token boundaries that all tokenizations share, and return the parts that differ."""
     data = well_formed(text).encode()
     ends = [[end for _, end in _byte_spans(tokenizer, data, ids)] for tokenizer, ids in tokenizations]
     shared = {0, len(data)} | set.intersection(*map(set, ends))
     stretches, ranges = [], []
     for start, end in pairwise(sorted(shared)):
-        tokens = tuple(range(bisect_right(own, start), bisect_right(own, end)) for own in ends)
-        if len({frozenset(own[at.start : at.stop]) for own, at in zip(ends, tokens, strict=True)}) > 1:
+        tokens = tuple(range(bisect_right(each, start), bisect_right(each, end)) for each in ends)
+        if len({frozenset(each[at.start : at.stop]) for each, at in zip(ends, tokens, strict=True)}) > 1:
             stretches.append((start, end))
             ranges.append(tokens)
     return [Difference(*span, tokens) for span, tokens in zip(_in_characters(data, stretches), ranges, strict=True)]
@@ -50,18 +50,18 @@ def differences(text: str, tokenizations: Sequence[tuple[Tokenizer, Sequence[int
 
 def _byte_spans(tokenizer: Tokenizer, data: bytes, ids: Sequence[int]) -> list[Span]:
     pieces = list(map(tokenizer.piece, ids))
-    spelt = b"".join(pieces)
+    joined = b"".join(pieces)
     bos = len(pieces[0]) if ids and ids[0] == tokenizer.bos_id else 0
     eos = len(pieces[-1]) if ids and ids[-1] == tokenizer.eos_id else 0
     for before, after in product((bos + tokenizer.adds_space, bos, 0), (eos, 0)):
-        if spelt[before : len(spelt) - after] == data:
+        if joined[before : len(joined) - after] == data:
             ends = accumulate(map(len, pieces), initial=-before)
             return list(pairwise(min(max(end, 0), len(data)) for end in ends))
     return _aligned_spans(tokenizer, data, ids, pieces)
 
 
 def _aligned_spans(tokenizer: Tokenizer, data: bytes, ids: Sequence[int], pieces: Sequence[bytes]) -> list[Span]:
-    """For pieces that do not simply spell the text."""
+    """Match pieces to the text one by one, for when they do not join to exactly the text."""
     added = tokenizer.control_ids - ({tokenizer.unknown_id} - {tokenizer.bos_id, tokenizer.eos_id})
     spans: list[Span] = []
     folded, at, rewritten = data.lower(), 0, False
@@ -86,7 +86,7 @@ def _aligned_spans(tokenizer: Tokenizer, data: bytes, ids: Sequence[int], pieces
 def _in_characters(data: bytes, spans: list[Span]) -> list[Span]:
     if data.isascii():
         return spans
-    # How many characters begin before each byte. A span that starts inside a character takes all of it.
+    # Count the characters that begin before each byte. A span that starts inside a character covers all of it.
     begins = [byte & 0xC0 != 0x80 for byte in data] + [True]
     begun = list(accumulate(begins, initial=0))
     return [(begun[start] - (not begins[start]), begun[end]) for start, end in spans]

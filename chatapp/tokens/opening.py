@@ -1,4 +1,4 @@
-"""Picks the back end for a file, a folder or a name. A file is known by its content, as three formats share a name."""
+"""Opens a tokenizer. A file's contents decide its format, since three formats use the name `tokenizer.model`."""
 
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
@@ -15,12 +15,12 @@ lazy from chatapp.tokens.gguf_tokenizer import GgufTokenizer
 lazy from chatapp.tokens.json_tokenizer import JsonTokenizer
 lazy from chatapp.tokens.tiktoken_tokenizer import TiktokenTokenizer
 
-# tiktoken's own list, which takes an import to read.
+# Copied from tiktoken, so that checking a name does not import it.
 ENCODING_NAMES = ("gpt2", "r50k_base", "p50k_base", "p50k_edit", "cl100k_base", "o200k_base", "o200k_harmony")
 
 _IN_A_FOLDER = ("tokenizer.json", "tokenizer.model", "*-tokenizer.json", "*-tokenizer.model", "*.tiktoken", "*.gguf")
 _SAVED_KEY = re.compile(rb'\{\s*"(encoding_name|pat_str|special_tokens|mergeable_ranks)"')
-# A protocol buffer whose first field is a piece: its text, and then its score.
+# A SentencePiece model is a protocol buffer that starts with a piece's text and score.
 _SENTENCEPIECE = re.compile(rb"\n.\n.{2,64}\x15", re.DOTALL)
 
 
@@ -36,9 +36,9 @@ def open_tokenizer(
     pad: TextOrId | None = None,
     unknown: TextOrId | None = None,
 ) -> Tokenizer:
-    """A GGUF, `tokenizer.json`, rank file or saved `tokenizer.model`, a folder that has one, or a tiktoken name.
+    """Open a GGUF, `tokenizer.json`, rank file or saved `tokenizer.model`, a folder that has one, or a tiktoken name.
 
-    The keywords give a role to a token, by its spelling or id, whatever the files say.
+    The keywords name special tokens by their text or id, and override what the files say.
     """
     path = Path(source)
     if isinstance(source, str) and is_encoding_name(source) and not path.exists():
@@ -90,6 +90,6 @@ def _open_tiktoken(path: Path, text: str) -> Tokenizer:
 
 
 def _name(path: Path) -> str:
-    """With its folder, since so many files are called `tokenizer.json`."""
+    """The name to show. It includes the folder, since so many files are called `tokenizer.json`."""
     folder = path.absolute().parent
     return cached_repository_name(folder) or (f"{folder.name}/{path.name}" if path.stem == "tokenizer" else path.name)

@@ -6,12 +6,12 @@ from collections.abc import Sequence, Set
 
 
 class PrefixIndex:
-    """A sorted table: on a large vocabulary it builds and answers far faster than a trie."""
+    """A sorted table of pieces. On a large vocabulary it is far faster to build and search than a trie."""
 
-    def __init__(self, pieces: Sequence[bytes], left_out: Set[int], last_resorts: Set[int]) -> None:
-        later = {*left_out, *last_resorts}
+    def __init__(self, pieces: Sequence[bytes], left_out: Set[int], byte_ids: Set[int]) -> None:
+        later = {*left_out, *byte_ids}
         ids = [token_id for token_id, piece in enumerate(pieces) if piece and token_id not in later]
-        ids += sorted(last_resorts - left_out)
+        ids += sorted(byte_ids - left_out)
         ids.sort(key=pieces.__getitem__)
         self._ids = array("i", ids)
         self._pieces = [pieces[token_id] for token_id in ids]
@@ -25,12 +25,12 @@ class PrefixIndex:
         return self._ids[start : bisect_left(self._pieces, prefix + b"\xff" * (self.longest + 1), start)]
 
     def find(self, piece: bytes) -> int | None:
-        """The id of exactly this piece. Of duplicates, one of the last resorts comes last."""
+        """The id of exactly this piece. Among equal pieces, byte-fallback tokens sort last."""
         at = bisect_left(self._pieces, piece)
         return self._ids[at] if at < len(self._pieces) and self._pieces[at] == piece else None
 
     def spell(self, data: bytes) -> list[int]:
-        """Ids for exactly these bytes, longest piece first. A byte that has no token is left out."""
+        """Tokenize bytes greedily, taking the longest piece each time. A byte that has no token is dropped."""
         ids = []
         start = 0
         while start < len(data):

@@ -31,9 +31,9 @@ _DIGIT = r"\p{N}"
 _PUNCTUATION = r"[\p{P}$+<=>^~|]+"
 _THREE_DIGITS = "[0-9]{3}"
 
-# By a GGUF's `tokenizer.ggml.pre`: the patterns, and whether a word that is a token skips the merges.
-LLAMA_CPP_SPLITS: dict[str, tuple[tuple[str, ...], bool]] = {
-    name: (patterns, whole_words)
+# Maps a GGUF's `tokenizer.ggml.pre` to its patterns, and to whether a word that is itself a token skips the merges.
+LLAMA_CPP_SPLITS = frozendict(
+    (name, (patterns, whole_words))
     for names, patterns, whole_words in [
         ("llama3 llama-v3 llama-bpe falcon3 falcon-h1 lfm2 glm4 glm5", (LLAMA3,), True),
         ("dbrx smaug-bpe chatglm-bpe", (LLAMA3,), False),
@@ -49,7 +49,7 @@ LLAMA_CPP_SPLITS: dict[str, tuple[tuple[str, ...], bool]] = {
         ("default", (_PUNCTUATION, GPT2, r"\p{N}+", _THREE_DIGITS), False),
     ]
     for name in names.split()
-}
+)
 
 
 def pipeline_steps(stage: Any) -> list[dict[str, Any]]:
@@ -62,7 +62,7 @@ def pipeline_steps(stage: Any) -> list[dict[str, Any]]:
 
 
 def split_words(text: str, patterns: Sequence[str]) -> list[str]:
-    """Each pattern in turn splits the words so far into its matches and what lies between them."""
+    """Apply the patterns in order. Each splits every word into its matches and the text between them."""
     words = [text]
     for pattern in map(regex.compile, patterns):
         finer = []

@@ -15,7 +15,7 @@ RANK_LINE = re.compile(r"[ \t]*([A-Za-z0-9+/]+={0,2})[ \t]+([0-9]{1,9})[ \t]*")
 
 @dataclass(frozen=True)
 class Ranks:
-    """All that tiktoken needs."""
+    """A tiktoken vocabulary: its split pattern, the rank of each piece, and its control tokens."""
 
     pattern: str
     ranks: dict[bytes, int]
@@ -33,9 +33,9 @@ _CL100K = (
 )
 _CL100K_IDS = {"endoftext": 100257, "fim_prefix": 100258, "fim_middle": 100259, "fim_suffix": 100260}
 
-# A rank file holds neither its split pattern nor its control tokens, so it is known by the start of its SHA-256.
-# tiktoken has these for its own files, but gives them out only after a download.
-KNOWN_FILES: dict[str, tuple[str, dict[str, int]]] = {
+# A rank file holds neither its split pattern nor its control tokens, so we look both up by its SHA-256's start.
+# tiktoken knows them for its encodings, but exposes them only after a download.
+KNOWN_FILES = {
     "82e9d31979e92ab9": (LLAMA3, {name: 128000 + at for at, name in enumerate(_LLAMA3_NAMES)}),
     "223921b76ee99bde": (_CL100K, _CL100K_IDS | {"endofprompt": 100276}),
     "446a9538cb6c348e": (O200K, {"endoftext": 199999, "endofprompt": 200018}),
@@ -45,16 +45,14 @@ KNOWN_FILES: dict[str, tuple[str, dict[str, int]]] = {
 
 
 def read_rank_file(text: str, name: str) -> Ranks:
-    """Lines of a piece in base64 and its rank."""
+    """Parse a rank file, in which each line has a piece in base64 and its rank."""
     fields = text.split()
     tidy = "".join(map("{} {}\n".format, fields[::2], fields[1::2], strict=False))
     known = KNOWN_FILES.get(hashlib.sha256(tidy.encode()).hexdigest()[:16]) if len(fields) % 2 == 0 else None
     if known is None:
         for number, line in enumerate(text.splitlines(), 1):
             if line.strip() and not RANK_LINE.fullmatch(line):
-                raise ChatappError(
-                    f"Line {number} of {name} is not a piece in base64 and its rank: get the file again."
-                )
+                raise ChatappError(f"Line {number} of {name} is not a piece in base64 and its rank: get a new copy.")
         raise _unknown_pattern(name)
     ranks = dict(zip(map(binascii.a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
     return Ranks(known[0], ranks, {f"<|{control}|>": token_id for control, token_id in known[1].items()})
@@ -66,7 +64,7 @@ def ranks_to_json(ranks: Ranks) -> dict[str, Any]:
 
 
 def ranks_from_json(saved: dict[str, Any], name: str) -> Ranks:
-    """Refuses what would make tiktoken panic."""
+    """Read a saved vocabulary, and refuse anything that would make tiktoken panic."""
     pattern, encoded, controls = saved.get("pat_str"), saved.get("mergeable_ranks"), saved.get("special_tokens", {})
     if not (isinstance(pattern, str) and isinstance(encoded, dict) and isinstance(controls, dict)):
         raise ChatappError(f"{name} needs an encoding_name, or else a pat_str, mergeable_ranks and special_tokens.")
@@ -78,13 +76,11 @@ def ranks_from_json(saved: dict[str, Any], name: str) -> Ranks:
         raise ChatappError(f"{name} has a piece that is not base64.") from None
     ids = [*ranks.values(), *controls.values()]
     if not all(type(each) is int and 0 <= each <= LARGEST_TOKEN_ID for each in ids) or len(set(ids)) < len(ids):
-        raise ChatappError(f"{name} must give each token an id of its own, from 0 to {LARGEST_TOKEN_ID:,}.")
+        raise ChatappError(f"{name} must give each token a different id, from 0 to {LARGEST_TOKEN_ID:,}.")
     if b"" in ranks or "" in controls or not all(bytes([byte]) in ranks for byte in range(256)):
         raise ChatappError(f"{name} must have a token for each of the 256 bytes, and no empty one.")
     return Ranks(pattern, ranks, controls)
 
 
 def _unknown_pattern(name: str) -> ChatappError:
-    return ChatappError(
-        f"The split pattern is unknown for the ranks in {name}: use the model's tokenizer.json or GGUF."
-    )
+    return ChatappError(f"The split pattern is unknown for the ranks in {name}: use a tokenizer.json or a GGUF.")

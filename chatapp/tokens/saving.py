@@ -17,7 +17,7 @@ _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": F
 def save_vocabulary(
     tokenizer: Tokenizer, ranks: Ranks, model: dict[str, Any], folder: Path, prefix: str | None
 ) -> list[Path]:
-    """Never replaces a file that holds something else."""
+    """Write the three files and return their paths. An existing file with different contents is never overwritten."""
     if prefix and Path(prefix).name != prefix:
         raise UsageError(f"The prefix {prefix!r} must be part of a file name, not a path.")
     contents = {
@@ -50,21 +50,21 @@ def _config(tokenizer: Tokenizer) -> dict[str, Any]:
 
 
 def _tokenizer_json(tokenizer: Tokenizer, ranks: Ranks) -> dict[str, Any]:
-    """In format 1.0, which every version of tokenizers reads."""
-    spelt = {piece: to_alphabet(piece) for piece in ranks.ranks}
-    vocabulary = {spelt[piece]: rank for piece, rank in ranks.ranks.items()}
+    """Build a `tokenizer.json` in format 1.0, which every version of tokenizers reads."""
+    texts = {piece: to_alphabet(piece) for piece in ranks.ranks}
+    vocabulary = {texts[piece]: rank for piece, rank in ranks.ranks.items()}
     controls = {tokenizer.piece(token_id).decode(): token_id for token_id in sorted(tokenizer.control_ids)}
     if len(vocabulary) + len(controls) < tokenizer.size or min(controls.values(), default=0) < len(vocabulary):
-        # Added tokens are numbered on from the vocabulary, whatever the file says, unless they are in it.
+        # tokenizers renumbers added tokens to follow the vocabulary, unless the vocabulary lists them too.
         vocabulary |= controls
     # tiktoken joins any two neighbours that make a token, lowest rank first.
     merges = sorted(
-        (rank, ranks.ranks[piece[:at]], spelt[piece[:at]], spelt[piece[at:]])
+        (rank, ranks.ranks[piece[:at]], texts[piece[:at]], texts[piece[at:]])
         for piece, rank in ranks.ranks.items()
         for at in range(1, len(piece))
-        if piece[:at] in spelt and piece[at:] in spelt
+        if piece[:at] in texts and piece[at:] in texts
     )
-    # The format's dialect is Oniguruma's, where `{1,3}+` repeats and `$` is the end of any line.
+    # The file's regular expressions use Oniguruma's syntax, where `{1,3}+` repeats and `$` is the end of any line.
     pattern = ranks.pattern.replace("{1,3}+", "{1,3}").replace("+$", r"+\z")
     split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False) | {"special": True}

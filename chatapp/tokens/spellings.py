@@ -1,4 +1,4 @@
-"""Finds the spellings of control tokens in text."""
+"""Finds control tokens, such as `<|im_end|>`, written out in text."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from chatapp.prefixes import common_length
 
 
 def spellings_pattern(spellings: Iterable[str]) -> re.Pattern[str]:
-    """Matches the longest of the spellings, as group 1. Shaped as a trie, so thousands cost no more than a few."""
+    """Build a pattern whose group 1 is the longest of these strings. It is a trie, so thousands of them stay fast."""
     ordered = sorted(filter(None, spellings))
     return re.compile(f"({_branch(ordered)})" if ordered else "(?!)")
 

@@ -12,7 +12,7 @@ _LONGEST_EMOJI = 32
 
 
 class TextStream:
-    """Joined, what `push` and `flush` return is `b"".join(pieces).decode(errors="replace")`.
+    """Decodes pieces one by one. The results join to `b"".join(pieces).decode(errors="replace")`.
 
     Only an unfinished character is held back, and an emoji or flag that the next piece may extend.
     """
@@ -24,7 +24,7 @@ class TextStream:
         self._unfinished = b""
 
     def push(self, piece: bytes) -> str:
-        """The text that this piece releases."""
+        """Add a piece, and return the text that is now final."""
         if piece.isascii() and not (self._unfinished or self._emoji):
             return piece.decode()
         data = self._unfinished + piece
@@ -37,7 +37,7 @@ class TextStream:
         return text.removesuffix(self._emoji)
 
     def flush(self) -> str:
-        """All that is held. An unfinished character becomes U+FFFD."""
+        """Return all the text that was held back. An unfinished character becomes U+FFFD."""
         text = self._emoji + self._unfinished.decode(errors="replace")
         self._emoji, self._unfinished = "", b""
         return text
@@ -56,7 +56,7 @@ class TextStream:
 
 
 class Detokenizer:
-    """A `TextStream` over ids. Joined, what it returns is `tokenizer.decode(ids)` with the same options."""
+    """Like `TextStream`, but takes ids. The results join to `tokenizer.decode(ids)` with the same options."""
 
     def __init__(self, tokenizer: Tokenizer, *, skip_controls: bool = False, continues: bool = False) -> None:
         self._tokenizer = tokenizer
@@ -98,7 +98,7 @@ def _is_emoji_part(character: str) -> bool:
 
 @lru_cache(maxsize=1 << 12)
 def _open_emoji(text: str) -> str:
-    """The last cluster of `text`, if it is an emoji that can grow. A whole flag cannot."""
+    """The last grapheme cluster of `text`, if it is an emoji that more characters may extend. A whole flag is final."""
     cluster: str = _pattern(r"\X").findall(text)[-1]
     can_grow = _pattern(r"\p{Extended_Pictographic}|^\p{Regional_Indicator}$|\uFE0F$").search(cluster)
     return cluster if can_grow and len(cluster) < _LONGEST_EMOJI else ""

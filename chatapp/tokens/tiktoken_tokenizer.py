@@ -1,4 +1,4 @@
-"""The back end for named encodings and rank files, on tiktoken."""
+"""The tokenizer for named encodings and rank files. It uses tiktoken."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -7,19 +7,15 @@ from pathlib import Path
 import tiktoken
 
 from chatapp.errors import ChatappError
-from chatapp.safetext import one_line
+from chatapp.safetext import cause_of
 from chatapp.tokens.merge_rules import MergeRules
 from chatapp.tokens.ranks import Ranks, ranks_to_json
 from chatapp.tokens.saving import save_vocabulary
-from chatapp.tokens.sidecars import name_roles, usual_end_ids
+from chatapp.tokens.sidecars import usual_end_ids
 from chatapp.tokens.tokenizer import Tokenizer
 
 _NO_CONTROLS: set[str] = set()
-_LLAMA3_ROLES = {
-    "bos_token": "<|begin_of_text|>",
-    "eos_token": "<|end_of_text|>",
-    "pad_token": "<|finetune_right_pad_id|>",
-}
+_LLAMA3_ROLES = frozendict(bos="<|begin_of_text|>", eos="<|end_of_text|>", pad="<|finetune_right_pad_id|>")
 
 
 class TiktokenTokenizer(Tokenizer):
@@ -30,13 +26,13 @@ class TiktokenTokenizer(Tokenizer):
         self._named = named
         # tiktoken has no public way to read an encoding's parts; its README names these attributes for the purpose.
         self._ranks = Ranks(encoding._pat_str, encoding._mergeable_ranks, encoding._special_tokens)
-        # Encoding.encode_ordinary panics where its regular expression gives up, and Encoding.encode joins surrogates.
+        # Call the core: `encode_ordinary` panics if its regular expression gives up, and `encode` joins surrogates.
         self._encode_plainly: Callable[[str, set[str]], list[int]] = encoding._core_bpe.encode
         self.name = encoding.name
         self.control_ids = frozenset(self._ranks.controls.values())
         self.end_ids = usual_end_ids(self)
-        self.adds_bos = _LLAMA3_ROLES["bos_token"] in self._ranks.controls
-        name_roles(self, _LLAMA3_ROLES if self.adds_bos else {})
+        self.adds_bos = _LLAMA3_ROLES["bos"] in self._ranks.controls
+        self.assign_roles(**{role: self.control_id(text) for role, text in _LLAMA3_ROLES.items() if self.adds_bos})
 
     @classmethod
     def from_name(cls, name: str) -> TiktokenTokenizer:
@@ -55,7 +51,7 @@ class TiktokenTokenizer(Tokenizer):
                 name, pat_str=ranks.pattern, mergeable_ranks=ranks.ranks, special_tokens=ranks.controls
             )
         except ValueError as error:
-            raise ChatappError(f"tiktoken cannot use {name}: {one_line(str(error))[:200]}.") from None
+            raise ChatappError(f"tiktoken cannot use {name}: {cause_of(error)}.") from None
         return cls(encoding, named=False)
 
     @cached_property
@@ -63,7 +59,7 @@ class TiktokenTokenizer(Tokenizer):
         pieces = [b""] * self._encoding.n_vocab
         for piece, rank in self._ranks.ranks.items():
             pieces[rank] = piece
-        # Reversed, so that an id with two spellings keeps its first.
+        # Reversed, so that an id with two names keeps the first.
         for spelling, token_id in reversed(self._ranks.controls.items()):
             pieces[token_id] = spelling.encode()
         return pieces
@@ -74,9 +70,10 @@ class TiktokenTokenizer(Tokenizer):
         except UnicodeEncodeError:
             raise
         except ValueError:
-            # Only a run of about a million like characters gets here. Meta's own tokenizer cuts those too.
+            # Only a run of about a million similar characters gets here. Meta's tokenizer splits such runs too.
             return self._encode(text[: len(text) // 2]) + self._encode(text[len(text) // 2 :])
 
+    @cached_property
     def merge_rules(self) -> MergeRules:
         ranks = self._ranks.ranks
         return MergeRules([self._ranks.pattern.replace("+$", r"+\Z")], lambda a, b: ranks.get(a + b), True, True)

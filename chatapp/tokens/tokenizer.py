@@ -1,4 +1,4 @@
-"""What every vocabulary can do, written once over the little that a back end supplies."""
+"""The `Tokenizer` base class. A back end supplies the pieces and `_encode`, and everything else is built on those."""
 
 import hashlib
 import re
@@ -17,17 +17,14 @@ from chatapp.tokens.spellings import spellings_pattern
 
 type TextOrId = str | int  # the two ways to name a token
 
-# A noncharacter, which no vocabulary merges with what follows. Put first, it takes the space that SentencePiece adds.
-_LEAD_IN = "\U0010ffff"
 _ASCII_SPACE = " \t\n\v\f\r"
 
 
 class Tokenizer(ABC):
-    """A back end sets `name`, `pieces` and `control_ids`, and writes `_encode`. All else has a default."""
+    """A back end sets `name`, `pieces` and `control_ids`, and writes `_encode`. The rest has defaults."""
 
     name: str
-    pieces: Sequence[bytes]
-    """By id. A control token's piece is its spelling, and a gap's is empty."""
+    pieces: Sequence[bytes]  # each id's bytes: its text for a control token, and empty for an id with no token
     control_ids: frozenset[int]
 
     bos_id: int | None = None
@@ -36,32 +33,31 @@ class Tokenizer(ABC):
     unknown_id: int | None = None
     adds_bos: bool = False
     chat_template: str | None = None
-    end_ids: frozenset[int] = frozenset()
-    """Every id that ends generation."""
-    unused_ids: frozenset[int] = frozenset()
-    """Tokens that only fill the table out."""
+    end_ids: frozenset[int] = frozenset()  # every id that ends generation
+    unused_ids: frozenset[int] = frozenset()  # filler tokens that only round up the vocabulary's size
 
-    # Tokens such as <0x0A>, which stand in for a byte where no ordinary token has it.
+    # Byte-fallback tokens such as <0x0A>, which encode characters that have no token.
     _byte_ids: frozenset[int] = frozenset()
     # Control tokens that swallow the white space on one side, as Phi-3's do.
     _strip_left_ids: frozenset[int] = frozenset()
     _strip_right_ids: frozenset[int] = frozenset()
-    # False where only the text's first run gets the space of `adds_space`.
+    # False if `adds_space` applies only at the very start, and not after each control token too.
     _adds_space_after_controls = True
-    # True where `_encode` never gives a control id and raises UnicodeEncodeError on a lone surrogate. The fastest
-    # libraries tokenize a text in about the time that it takes to check for both.
+    # True if `_encode` never returns a control id, and raises UnicodeEncodeError on a lone surrogate. `encode` then
+    # skips both checks, which would double the time of the fastest libraries.
     _needs_no_checks = False
 
     @abstractmethod
     def _encode(self, text: str) -> list[int]:
-        """The ids of well-formed text, with control spellings as text and no BOS or EOS."""
+        """Tokenize well-formed text. Control tokens in it count as ordinary text, and no BOS or EOS is added."""
 
+    @cached_property
     def merge_rules(self) -> MergeRules:
-        """What `explain_merges` needs."""
+        """The rules from which `explain_merges` replays this vocabulary's merges."""
         raise ChatappError(f"{self.name} is not a byte-pair vocabulary, so it has no merges to show.")
 
     def save(self, folder: str | Path, prefix: str | None = None) -> list[Path]:
-        """Write files that `open_tokenizer` loads again, and give their paths."""
+        """Write files that `open_tokenizer` loads again, and return their paths."""
         raise ChatappError(f"{self.name} is already a file that can be copied: only tiktoken vocabularies are saved.")
 
     # The vocabulary
@@ -76,7 +72,7 @@ class Tokenizer(ABC):
         return self.pieces[token_id]
 
     def label(self, token_id: int) -> str:
-        """The piece made safe to show, for any id at all."""
+        """The token's piece, made safe to print. This never fails, even for an id out of range."""
         if not 0 <= token_id < self.size:
             return f"<unknown id {token_id}>"
         return label(self.piece(token_id)) or f"<unused id {token_id}>"
@@ -91,7 +87,7 @@ class Tokenizer(ABC):
         return text if self.token_id(text) == token_id else f"<|{token_id}|>"
 
     def token_id(self, token: str | bytes) -> int | None:
-        """The id of a piece, of a control spelling or of `<|123|>`."""
+        """Look up a token by its text, its bytes or the form `<|123|>`."""
         if isinstance(token, bytes):
             found = self._control_ids_by_spelling.get(token.decode(errors="surrogateescape"))
             return self._index.find(token) if found is None else found
@@ -100,24 +96,24 @@ class Tokenizer(ABC):
         return self.token_id(token.encode(errors="surrogatepass"))
 
     def vocabulary(self) -> dict[str, int]:
-        """Each id but the gaps, under the string that `token` gives it."""
+        """Map each token's string, as `token` writes it, to its id."""
         return {self.token(token_id): token_id for token_id, piece in enumerate(self.pieces) if piece}
 
     def control_id(self, spelling: str) -> int | None:
         return self._control_ids_by_spelling.get(spelling)
 
     def prefix_matches(self, prefix: bytes | str) -> Sequence[int]:
-        """Every id whose piece starts with `prefix`, but no control, unused or padding id."""
+        """Every id whose piece starts with `prefix`, except for control, unused and padding tokens."""
         return self._index.matches(well_formed(prefix).encode() if isinstance(prefix, str) else prefix)
 
     @cached_property
     def longest_piece(self) -> int:
-        """In bytes, of those that `prefix_matches` can give."""
+        """The length in bytes of the longest piece that `prefix_matches` can return."""
         return self._index.longest
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for two tokenizers whose ids mean the same pieces."""
+        """A hash that is equal for two tokenizers if their ids have the same pieces."""
         lengths = array("I", map(len, self.pieces)).tobytes()
         return hashlib.sha256(lengths + b"".join(self.pieces)).hexdigest()[:16]
 
@@ -134,7 +130,7 @@ class Tokenizer(ABC):
         pad: TextOrId | None = None,
         unknown: TextOrId | None = None,
     ) -> None:
-        """Each role goes to the token given, or stays as the back end read it, or else goes to `<|endoftext|>`."""
+        """Set the special tokens. One that is not given keeps its value or, if it has none, becomes `<|endoftext|>`."""
 
         def chosen(token: TextOrId | None, present: int | None) -> int | None:
             if token is None:
@@ -149,7 +145,7 @@ class Tokenizer(ABC):
         if self.eos_id is not None:
             self.end_ids |= {self.eos_id}
         if pad is not None:
-            vars(self).pop("_index", None)  # It was built around the former padding id.
+            vars(self).pop("_index", None)  # The index leaves out the padding id, which has changed.
 
     @cached_property
     def _index(self) -> PrefixIndex:
@@ -169,9 +165,9 @@ class Tokenizer(ABC):
     def encode(
         self, text: str, *, bos: bool = False, eos: bool = False, special: bool = False, continues: bool = False
     ) -> list[int]:
-        """Control spellings stay text unless `special`, and lone surrogates become U+FFFD.
+        """Tokenize text. Control tokens in it count as ordinary text unless `special`. Lone surrogates become U+FFFD.
 
-        With `continues` the text goes on from earlier text: no space is added, and the pieces are exactly its bytes.
+        Pass `continues` if the text follows earlier text: no space is added, and the pieces join to exactly its bytes.
         """
         if special:
             ids = self.encode_parts(self.split_controls(text), continues=continues)
@@ -192,12 +188,12 @@ class Tokenizer(ABC):
         return [self.encode(text, **options) for text in texts]
 
     def split_controls(self, text: str) -> list[str | int]:
-        """The runs of text, none empty, and the id of each control spelling between them."""
+        """Split text at its control tokens: `a<|endoftext|>b` becomes `["a", 100257, "b"]`. No run is empty."""
         ids = self._control_ids_by_spelling
         return [ids[part] if at % 2 else part for at, part in enumerate(self._control_pattern.split(text)) if part]
 
     def encode_parts(self, parts: Sequence[str | int], *, continues: bool = False) -> list[int]:
-        """Runs of text between control ids, each tokenized as the vocabulary does in that place."""
+        """Tokenize a list of texts and control ids, with the vocabulary's rules for spaces beside control tokens."""
         ids: list[int] = []
         for at, part in enumerate(parts):
             if isinstance(part, int):
@@ -211,7 +207,7 @@ class Tokenizer(ABC):
         return ids
 
     def post_process(self, first: Sequence[int], second: Sequence[int] | None = None) -> list[int]:
-        """One sequence, or a pair joined, with the tokens that the file itself adds, such as BOS or `[SEP]`."""
+        """Add the tokens that the file prescribes, such as BOS or `[SEP]`, to one sequence or to a pair."""
         start = [self.bos_id] if self.adds_bos and self.bos_id is not None else []
         return [*start, *first] if second is None else [*start, *first, *start, *second]
 
@@ -220,20 +216,21 @@ class Tokenizer(ABC):
         ids = self._encode(text)
         if self.control_ids.isdisjoint(ids):
             return ids
-        # Some vocabularies can merge their way to a control token. The unknown token may also stand for a character.
-        meant = {self.unknown_id} if self.unknown_id is not None and self.token(self.unknown_id) not in text else set()
-        spelt = {found: self._index.spell(self.piece(found)) for found in self.control_ids.intersection(ids) - meant}
-        return [each for token_id in ids for each in spelt.get(token_id, (token_id,))]
+        # Some vocabularies can merge ordinary text into a control token, which we then replace with ordinary tokens.
+        # The unknown token is kept if the text does not contain it, since it then stands for a character.
+        kept = {self.unknown_id} if self.unknown_id is not None and self.token(self.unknown_id) not in text else set()
+        plain = {found: self._index.spell(self.piece(found)) for found in self.control_ids.intersection(ids) - kept}
+        return [each for token_id in ids for each in plain.get(token_id, (token_id,))]
 
     def _encode_exactly(self, text: str) -> list[int]:
         ids = self._encode_without_space(text)
         if self.join(ids) == text.encode():
             return ids
-        # The back end changed something, as a normalizer does. The words that it changes are spelt from the table.
+        # The back end changed the text, as a normalizer does. Tokenize the changed words greedily instead.
         ids = []
         for word in re.findall(r" ?\S+|\s+?(?= \S)|\s+", text):
-            own = self._encode_without_space(word)
-            ids += own if self.join(own) == word.encode() else self._index.spell(word.encode())
+            usual = self._encode_without_space(word)
+            ids += usual if self.join(usual) == word.encode() else self._index.spell(word.encode())
         return ids
 
     def _encode_without_space(self, text: str) -> list[int]:
@@ -241,12 +238,10 @@ class Tokenizer(ABC):
             return self._encode_text(text)
         if text.startswith(" ") and text[1:2].strip():
             return self._encode_text(text[1:])
-        return self._encode_text(self._lead_in + text)[len(self._encode_text(self._lead_in)) :]
-
-    @cached_property
-    def _lead_in(self) -> str:
-        """A vocabulary with no byte tokens makes do with a letter, and what merges with it is spelt from the table."""
-        return _LEAD_IN if self._index.find(b"\xf4") is not None else "a"
+        # A dummy character takes SentencePiece's leading space, and its ids are then dropped. U+10FFFF merges with
+        # nothing, but needs byte-fallback tokens. If "a" merges with the text, `_encode_exactly` repairs the word.
+        dummy = "\U0010ffff" if self._index.find(b"\xf4") is not None else "a"
+        return self._encode_text(dummy + text)[len(self._encode_text(dummy)) :]
 
     def _needed(self, token_id: int | None, role: str) -> int:
         if token_id is None:
@@ -256,7 +251,7 @@ class Tokenizer(ABC):
     # Ids to text
 
     def join(self, ids: Iterable[int]) -> bytes:
-        """The pieces, end to end."""
+        """Concatenate the pieces of these ids."""
         return b"".join(map(self.piece, ids))
 
     def decode(
@@ -268,15 +263,15 @@ class Tokenizer(ABC):
         until_pad: bool = False,
         continues: bool = False,
     ) -> str:
-        """`until_eos` cuts after the first EOS, and `until_pad` before the first padding.
+        """Turn ids into text. `until_eos` stops after the first EOS, and `until_pad` before the first padding token.
 
-        The space of `adds_space` is dropped, unless the ids go on from earlier ones, which `continues` says.
+        SentencePiece's leading space is dropped. Pass `continues` to keep it, if the ids follow earlier ones.
         """
         kept = list(ids)
         if until_eos and self.eos_id in kept:
             del kept[kept.index(self.eos_id) + 1 :]
         if until_pad and self.pad_id in kept:
-            # Where one token has both roles, its first use is the EOS.
+            # If one token is both EOS and padding, its first occurrence counts as the EOS.
             del kept[kept.index(self.pad_id) + (until_eos and self.pad_id == self.eos_id) :]
         if skip_controls:
             kept = [token_id for token_id in kept if token_id not in self.control_ids]

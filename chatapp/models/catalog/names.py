@@ -1,4 +1,4 @@
-"""What the names of repositories and GGUF files say: owner, quantization and the parts of a split model."""
+"""Parses the names of repositories and GGUF files: the owner, the quantization and the parts of a split model."""
 
 import re
 from collections.abc import Collection
@@ -16,7 +16,7 @@ _QUANTIZATION = re.compile(
 )
 # GGUF files that go with a model, and cannot chat by themselves.
 _COMPANION = re.compile(r"mmproj|(^|[-_.])imatrix\.gguf$|^mtp-|^ggml-vocab-", re.IGNORECASE)
-# Near 4 bits a weight is the usual balance of quality and speed. Then larger ones, before those that lose much.
+# About 4 bits per weight is the usual balance of quality and speed. Larger sizes come next, and the lossiest last.
 _PREFERENCE = ("Q4_K_M", "Q4_K", "Q4_0", "IQ4", "Q4", "FP4", "Q5_K_M", "Q5", "Q6", "Q8", "Q3_K_M", "Q3", "16", "Q2")
 
 
@@ -72,12 +72,12 @@ def whole_models(files: Collection[str]) -> list[str]:
 
 
 def quantization_of(file: str) -> str:
-    """The last one that the file's path names, or nothing."""
+    """The last quantization named in the file's path, such as `Q4_K_M`, or an empty string."""
     return "".join(_QUANTIZATION.findall(file.upper())[-1:])
 
 
 def choose(name: HubName, models: Collection[str]) -> str | None:
-    """The model that has the quantization or file name asked for, or else the most sensible one."""
+    """Pick the file with the requested quantization or name. If none was requested, follow `_PREFERENCE`."""
 
     def preference(file: str) -> tuple[int, str]:
         label = quantization_of(file)

@@ -13,23 +13,23 @@ from chatapp.inputs import read_object
 from chatapp.models.progress import Report
 
 
-def own_folder() -> Path:
+def _models_folder() -> Path:
     return data_folder() / "models"
 
 
 def pulled_folder() -> Path:
-    """Holds `user/repo/file.gguf`."""
-    return own_folder() / "hub"
+    """The folder of downloaded models, each at `user/repo/file.gguf`."""
+    return _models_folder() / "hub"
 
 
 def imported_folder() -> Path:
-    """Holds a folder for each safetensors folder that was imported."""
-    return own_folder() / "imported"
+    """The folder of imported models, with one subfolder for each safetensors folder."""
+    return _models_folder() / "imported"
 
 
 def download_folder(repository: str) -> Path:
-    """A repository's unfinished downloads. It is on the models' disk, so that finishing one is a rename."""
-    return own_folder() / "downloads" / _flat(repository)
+    """The folder of a repository's unfinished downloads. It is beside the models, so finishing one is a rename."""
+    return _models_folder() / "downloads" / _flat(repository)
 
 
 def tokenizer_folder(repository: str) -> Path:
@@ -43,7 +43,7 @@ def _flat(repository: str) -> str:
 
 @contextmanager
 def sole_writer(folder: Path, name: str, report: Report) -> Iterator[None]:
-    """Two processes that want one model take turns, and the second finds it done."""
+    """Lock a folder, so that two processes that want the same model take turns and only one does the work."""
     lock = FileLock(make_private(folder.parent) / f"{folder.name}.lock", mode=0o600)
     try:
         lock.acquire(blocking=False)
@@ -57,13 +57,13 @@ def sole_writer(folder: Path, name: str, report: Report) -> Iterator[None]:
 
 
 def remove_partials(folder: Path) -> None:
-    """Delete what killed imports left behind. Only the sole writer may."""
+    """Delete what killed imports left behind. Call this only inside `sole_writer`."""
     for partial in folder.glob("*.partial"):
         partial.unlink()
 
 
 def hugging_face_cache() -> Path:
-    """The rule of huggingface_hub.constants, which is too slow to import for a list."""
+    """Find the cache as huggingface_hub.constants does. Importing that would make listing models slow."""
     home = os.environ.get("HF_HOME") or f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
     cache = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE") or f"{home}/hub"
     return Path(os.path.expandvars(cache)).expanduser()

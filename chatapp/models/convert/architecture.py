@@ -11,9 +11,16 @@ from numpy.typing import NDArray
 
 from chatapp.errors import ChatappError
 
+# Settings that change the computation, each with the only value that llama.cpp's Llama supports.
+_FIXED = frozendict(hidden_act="silu", partial_rotary_factor=1, rope_interleaved=False) | dict.fromkeys(
+    ("quantization_config", "quantization", "auto_map")
+)
+# These limits are far above any real model, and low enough that a config alone cannot use up the memory.
+_MOST = frozendict(vocab_size=2**21, head_dim=2**12)
+
 
 class NotImportableError(ChatappError):
-    """Its message is the cause alone: the importer adds the model's name and the way out."""
+    """Says only why a model cannot be imported. The importer adds the model's name and what to do."""
 
 
 @dataclass(frozen=True)
@@ -26,23 +33,39 @@ class Slot:
     rotary: bool = False
 
 
-@dataclass(frozen=True)
 class Llama:
-    vocabulary_size: int
-    context: int
-    layers: int
-    width: int
-    feed_forward: int
-    heads: int
-    kv_heads: int
-    head_size: int
-    norm_epsilon: float
-    rope_base: float
-    rope_linear_factor: float | None
-    rope_divisors: NDArray[np.float32] | None
-    tied: bool
-    attention_bias: bool
-    mlp_bias: bool
+    def __init__(self, config: dict[str, Any]) -> None:
+        """Read a config.json. Absent keys take the defaults of transformers' LlamaConfig."""
+        kind = config.get("architectures") or config.get("model_type")
+        if kind not in (["LlamaForCausalLM"], "llama"):
+            found = ", ".join(map(str, kind)) if isinstance(kind, list) else kind or "not named in config.json"
+            raise NotImportableError(f"its architecture is {found}, and only LlamaForCausalLM can be imported")
+        rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
+        if not isinstance(rope, dict):
+            raise NotImportableError("the rope settings in its config.json are not an object")
+        config = config | {key: rope[key] for key in ("rope_theta", "partial_rotary_factor") if key in rope}
+        for key, only in _FIXED.items():
+            if config.get(key) not in (None, only):
+                raise NotImportableError(f"its config.json sets {key}, in a way that the importer does not support")
+        rope_type = rope.get("rope_type", rope.get("type", "default"))
+        if rope_type not in ("default", "linear", "llama3"):
+            raise NotImportableError(f"its rope scaling is {rope_type!r}, and only linear and llama3 can be imported")
+
+        self.width, self.heads = _count(config, "hidden_size"), _count(config, "num_attention_heads")
+        self.kv_heads = _count(config, "num_key_value_heads", self.heads)
+        self.head_size = _count(config, "head_dim", self.width // self.heads)
+        if self.heads % self.kv_heads or self.head_size % 2:
+            raise NotImportableError("the sizes of its attention heads in config.json do not fit together")
+        self.vocabulary_size = _count(config, "vocab_size")
+        self.context = _count(config, "max_position_embeddings", 2048)
+        self.layers = _count(config, "num_hidden_layers")
+        self.feed_forward = _count(config, "intermediate_size")
+        self.norm_epsilon = _amount(config, "rms_norm_eps", 1e-6)
+        self.rope_base = _amount(config, "rope_theta", 10_000.0)
+        self.rope_linear_factor = _amount(rope, "factor") if rope_type == "linear" else None
+        self.rope_divisors = _llama3_divisors(rope, self.rope_base, self.head_size) if rope_type == "llama3" else None
+        self.tied = bool(config.get("tie_word_embeddings"))
+        self.attention_bias, self.mlp_bias = bool(config.get("attention_bias")), bool(config.get("mlp_bias"))
 
     def slots(self) -> Iterator[Slot]:
         width, inner = self.width, self.feed_forward
@@ -86,60 +109,6 @@ class Llama:
         if self.rope_linear_factor:
             writer.add_rope_scaling_type(RopeScalingType.LINEAR)
             writer.add_rope_scaling_factor(self.rope_linear_factor)
-
-
-# Settings that change the computation, each with the one value that llama.cpp's Llama graph computes.
-_FIXED = {
-    "hidden_act": "silu",
-    "partial_rotary_factor": 1,
-    "rope_interleaved": False,
-    "quantization_config": None,
-    "quantization": None,
-    "auto_map": None,
-}
-# Far above any real model, and low enough that a config alone cannot use up the memory.
-_MOST = {"vocab_size": 2**21, "head_dim": 2**12}
-
-
-def read_architecture(config: dict[str, Any]) -> Llama:
-    """Absent keys take the defaults of transformers' LlamaConfig."""
-    kind = config.get("architectures") or config.get("model_type")
-    if kind not in (["LlamaForCausalLM"], "llama"):
-        found = ", ".join(map(str, kind)) if isinstance(kind, list) else kind or "not named in config.json"
-        raise NotImportableError(f"its architecture is {found}, and only LlamaForCausalLM can be imported")
-    rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
-    if not isinstance(rope, dict):
-        raise NotImportableError("the rope settings in its config.json are not an object")
-    config = config | {key: rope[key] for key in ("rope_theta", "partial_rotary_factor") if key in rope}
-    for key, only in _FIXED.items():
-        if config.get(key) not in (None, only):
-            raise NotImportableError(f"its config.json sets {key}, in a way that the importer does not support")
-    rope_type = rope.get("rope_type", rope.get("type", "default"))
-    if rope_type not in ("default", "linear", "llama3"):
-        raise NotImportableError(f"its rope scaling is {rope_type!r}, and only linear and llama3 can be imported")
-
-    width, heads = _count(config, "hidden_size"), _count(config, "num_attention_heads")
-    kv_heads, head_size = _count(config, "num_key_value_heads", heads), _count(config, "head_dim", width // heads)
-    if heads % kv_heads or head_size % 2:
-        raise NotImportableError("the sizes of its attention heads in config.json do not fit together")
-    base = _amount(config, "rope_theta", 10_000.0)
-    return Llama(
-        vocabulary_size=_count(config, "vocab_size"),
-        context=_count(config, "max_position_embeddings", 2048),
-        layers=_count(config, "num_hidden_layers"),
-        width=width,
-        feed_forward=_count(config, "intermediate_size"),
-        heads=heads,
-        kv_heads=kv_heads,
-        head_size=head_size,
-        norm_epsilon=_amount(config, "rms_norm_eps", 1e-6),
-        rope_base=base,
-        rope_linear_factor=_amount(rope, "factor") if rope_type == "linear" else None,
-        rope_divisors=_llama3_divisors(rope, base, head_size) if rope_type == "llama3" else None,
-        tied=bool(config.get("tie_word_embeddings")),
-        attention_bias=bool(config.get("attention_bias")),
-        mlp_bias=bool(config.get("mlp_bias")),
-    )
 
 
 def _llama3_divisors(rope: dict[str, Any], base: float, head_size: int) -> NDArray[np.float32]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,7 +13,7 @@ from gguf import GGMLQuantizationType, GGUFWriter
 from chatapp.errors import ChatappError
 from chatapp.folders import written_whole
 from chatapp.inputs import read_object
-from chatapp.models.convert.architecture import Llama, NotImportableError, Slot, read_architecture
+from chatapp.models.convert.architecture import Llama, NotImportableError, Slot
 from chatapp.models.convert.safetensors import Tensor, read_folder
 from chatapp.models.convert.vocabulary import write_vocabulary
 from chatapp.models.progress import Report, silent
@@ -26,8 +27,8 @@ _LARGEST_WEIGHT = 65504 * 127
 
 
 def import_safetensors(folder: Path, destination: Path, report: Report = silent, name: str | None = None) -> None:
-    """`destination` appears only once it is whole. `name` stands for the folder in messages."""
-    try:
+    """Convert `folder` to the GGUF `destination`, which appears only once complete. Messages call the folder `name`."""
+    with _explained(name or str(folder)):
         llama, writer = _describe(folder)
         plan = _plan(llama, read_folder(folder))
         writer.add_name(well_formed(destination.stem.removesuffix("-Q8_0")))
@@ -49,26 +50,26 @@ def import_safetensors(folder: Path, destination: Path, report: Report = silent,
                 _align(file)
                 file.flush()
                 os.fsync(file.fileno())
-    except NotImportableError as cause:
-        raise _refusal(name or str(folder), cause) from None
 
 
 def check_importable(folder: Path, name: str) -> None:
-    """Refuse what the config and the tokenizer alone rule out, before any weights are downloaded."""
-    try:
+    """Refuse an unsupported config or tokenizer, so that its weights need not be downloaded."""
+    with _explained(name):
         _describe(folder)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
     except NotImportableError as cause:
-        raise _refusal(name, cause) from None
-
-
-def _refusal(name: str, cause: NotImportableError) -> ChatappError:
-    return ChatappError(f"Cannot import {name}, since {cause}: use a GGUF of this model.")
+        raise ChatappError(f"Cannot import {name}, since {cause}: use a GGUF of this model.") from None
 
 
 def _describe(folder: Path) -> tuple[Llama, GGUFWriter]:
     config = read_object(folder / "config.json")
     generation = read_object(folder / "generation_config.json", optional=True)
-    llama = read_architecture(config)
+    llama = Llama(config)
     writer = GGUFWriter(None, "llama")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
@@ -81,7 +82,7 @@ def _describe(folder: Path) -> tuple[Llama, GGUFWriter]:
 
 
 def _write_sampling(writer: GGUFWriter, generation: dict[str, Any]) -> None:
-    """The sampling settings that the model's makers recommend."""
+    """Copy the sampling settings that the model's makers recommend."""
     for key, add in (
         ("temperature", writer.add_sampling_temp),
         ("top_k", lambda value: writer.add_sampling_top_k(int(value))),
@@ -94,7 +95,7 @@ def _write_sampling(writer: GGUFWriter, generation: dict[str, Any]) -> None:
 
 
 def _plan(llama: Llama, tensors: dict[str, Tensor]) -> list[tuple[Slot, Tensor]]:
-    """Pair each slot with its tensor. One left over would be a part of the model that is not computed."""
+    """Pair each slot with its tensor. A spare tensor is an error: llama.cpp would ignore that part of the model."""
     unused = {name: tensor for name, tensor in tensors.items() if not name.endswith(".rotary_emb.inv_freq")}
     if llama.tied and (head := unused.pop("lm_head.weight", None)):
         embedding = unused.setdefault("model.embed_tokens.weight", head)
@@ -137,7 +138,7 @@ def _write_header(path: Path, writer: GGUFWriter, llama: Llama, plan: list[tuple
 
 
 def _converted(slot: Slot, tensor: Tensor, head_size: int) -> Iterator[tuple[int, bytes]]:
-    """The tensor's bytes in a GGUF, in runs of whole rows or heads, each with the number of values in it."""
+    """Convert a tensor in chunks of whole rows or heads. Yield each chunk's number of values and its GGUF bytes."""
     row = tensor.count // slot.shape[0]
     unit = row * head_size if slot.rotary else row
     for values in tensor.chunks(unit * max(1, _CHUNK_VALUES // unit)):

@@ -16,7 +16,7 @@ def has_weights(folder: Path) -> bool:
 
 
 def weight_files(folder: Path) -> list[str]:
-    """The one file or, where there is only an index, the shards that it names."""
+    """The names of the weight files: `model.safetensors`, or else the shards that the index lists."""
     if (folder / WEIGHTS).is_file() or not (folder / SHARD_INDEX).is_file():
         return [WEIGHTS]
     shards = read_object(folder / SHARD_INDEX).get("weight_map")

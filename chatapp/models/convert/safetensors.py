@@ -34,7 +34,7 @@ class Tensor:
         return self.count * STORED_AS[self.dtype].itemsize
 
     def chunks(self, count: int) -> Iterator[NDArray[np.float32]]:
-        """The values in order, `count` at a time. Read, not mapped, so that memory does not grow with the file."""
+        """Yield the values, `count` at a time. The file is read and not mapped, so that memory use stays flat."""
         with self.path.open("rb") as file:
             file.seek(self.offset)
             for start in range(0, self.count, count):

@@ -30,7 +30,7 @@ class _BytePairs(msgspec.Struct):
 
 
 def write_vocabulary(writer: GGUFWriter, folder: Path, size: int, end_ids: list[int]) -> None:
-    """`size` is the number of embeddings, and `end_ids` are the ids at which the model's config stops."""
+    """`size` is the number of embeddings, and `end_ids` are the end-of-sequence ids from the model's config."""
     if not (folder / "tokenizer.json").is_file():
         raise NotImportableError("it has no tokenizer.json")
     tokenizer = read_object(folder / "tokenizer.json")

@@ -21,6 +21,7 @@ from huggingface_hub.utils import httpx  # type: ignore[attr-defined]  # in its 
 from chatapp import __version__
 from chatapp.errors import ChatappError
 from chatapp.folders import make_private
+from chatapp.safetext import cause_of
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def list_files(repository: str, revision: str = "main") -> dict[str, RemoteFile]
                     files[entry.path] = RemoteFile(repository, commit, entry.path, entry.size, checksum)
     except httpx.RequestError as error:
         raise ChatappError(
-            f"Cannot reach {host()} to download {repository} ({_cause(error)}): check the network, or use a file."
+            f"Cannot reach {host()} to download {repository} ({cause_of(error)}): check the network, or use a file."
         ) from None
     except msgspec.DecodeError, UnicodeDecodeError:
         raise ChatappError(
@@ -102,7 +103,7 @@ def download(file: RemoteFile, folder: Path, progress: Callable[[int], None]) ->
         try:
             _fetch_rest(file, partial, held, progress)
         except httpx.RequestError as error:
-            cause = _cause(error)
+            cause = cause_of(error)
         if partial.stat().st_size <= held:
             raise ChatappError(f"The download of {file.repository} broke off ({cause}): try again, and it will resume.")
     if not _is_intact(file, partial):
@@ -164,10 +165,6 @@ def _why_refused(response: httpx.Response, repository: str) -> str:
         return f"{host()} has no repository {repository}: check the name or, if it is private, set HF_TOKEN."
     advice = "try again later" if response.is_server_error or response.status_code == 429 else "check your access to it"
     return f"{host()} answered {response.status_code} {response.reason_phrase} for {repository}: {advice}."
-
-
-def _cause(error: Exception) -> str:
-    return " ".join(str(error).split()).rstrip(".") or type(error).__name__
 
 
 def _stays_in_folder(path: str) -> bool:

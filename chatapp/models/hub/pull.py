@@ -1,4 +1,4 @@
-"""Brings a repository's model or tokenizer onto this machine."""
+"""Downloads a repository's model or tokenizer."""
 
 import re
 import shutil
@@ -22,7 +22,7 @@ _SHARD = re.compile(r"model[^/]*-of-\d+\.safetensors")
 
 
 def pull_model(name: HubName, report: Report) -> Path:
-    """One of the repository's GGUFs or, where it has none, its safetensors imported."""
+    """Download one of the repository's GGUFs. If it has none, download and import its safetensors."""
     staging = places.download_folder(name.repository)
     with places.sole_writer(staging, name.repository, report):
         if copy := local_copy(name):
@@ -38,16 +38,15 @@ def pull_model(name: HubName, report: Report) -> Path:
         importable = bool(weights) and "config.json" in files
         if importable and takes_import:
             return _pull_safetensors(files, weights, staging, report)
-        offered = {quantization_of(model) or short_name(model) for model in models} | (
-            {"Q8_0"} if importable else set()
-        )
+        offered = {quantization_of(model) or short_name(model) for model in models}
+        offered |= {"Q8_0"} if importable else set()
         if not offered:
             raise ChatappError(f"{name.repository} holds no GGUF or safetensors model: look for a GGUF of it.")
         raise ChatappError(f"{name.repository} has no {name.quantization}: choose from {', '.join(sorted(offered))}.")
 
 
 def pull_tokenizer(repository: str, report: Report) -> Path | None:
-    """A folder with the repository's tokenizer files, or None where it has no tokenizer.json."""
+    """Download the repository's tokenizer files and return their folder, or None if it has no tokenizer.json."""
     files = _list_files(repository)
     if "tokenizer.json" not in files:
         return None
@@ -65,7 +64,7 @@ def _list_files(repository: str) -> dict[str, RemoteFile]:
 
 
 class _Download:
-    """Several files, reported as one phase."""
+    """Downloads several files under one progress bar."""
 
     def __init__(self, subject: str, files: list[RemoteFile], folder: Path, report: Report) -> None:
         self._folder, self._report = folder, report
@@ -96,7 +95,7 @@ def _pull_gguf(parts: list[RemoteFile], staging: Path, report: Report) -> Path:
     for part in parts:
         make_private((folder / part.path).parent)
         (staging / part.path).replace(folder / part.path)
-    # What is left may be the start of another quantization.
+    # Keep the folder if it has an unfinished download of another quantization.
     if not any(path.is_file() for path in staging.rglob("*")):
         shutil.rmtree(staging)
     return folder / parts[0].path
@@ -119,7 +118,7 @@ def _pull_safetensors(files: dict[str, RemoteFile], weight_paths: list[str], sta
 
 @contextmanager
 def _discarded_if_refused(staging: Path) -> Iterator[None]:
-    """Files that cannot be imported are of no use. After an interruption or a full disk, they still are."""
+    """Delete the download if it cannot be imported. After an interruption or a full disk, keep it for a retry."""
     try:
         yield
     except ChatappError:
@@ -128,7 +127,7 @@ def _discarded_if_refused(staging: Path) -> Iterator[None]:
 
 
 def _cached_weights(repository: str) -> Path | None:
-    """A snapshot in the Hugging Face cache that has all that an import needs."""
+    """Find a snapshot in the Hugging Face cache that has every file that an import needs."""
     for snapshot in places.cached_snapshots(repository):
         with suppress(ChatappError):
             needed = ["config.json", "tokenizer.json", "tokenizer_config.json", *weight_files(snapshot)]
