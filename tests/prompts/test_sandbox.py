@@ -23,7 +23,10 @@ if sys.platform == "linux":
     resource.setrlimit(resource.RLIMIT_DATA, (3 * 10**9, 3 * 10**9))
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 from chatapp.prompts import TemplateError, choose_format
+from chatapp import limits
 from tests.prompts.samples import BytesVocabulary, user
+
+limits.TEMPLATE_SECONDS = int(sys.argv[2])
 
 def attempt(source):
     try:
@@ -58,7 +61,9 @@ def renderers(process):
     ids=["loops", "power", "repeat", "padding", "doubling", "nested lists", "output", "recursion", "nested source"],
 )
 def test_a_template_past_a_limit_is_stopped_and_the_next_one_works(source, cause):
-    output = subprocess.check_output([sys.executable, "-c", CAPPED, source], cwd=ROOT, timeout=90)
+    # On a busy machine, filling memory can take long enough to reach the time limit first.
+    seconds = "15" if "512 MB" in cause else str(limits.TEMPLATE_SECONDS)
+    output = subprocess.check_output([sys.executable, "-c", CAPPED, source, seconds], cwd=ROOT, timeout=90)
     refusal, following = map(json.loads, output.splitlines())
     assert cause in refusal
     assert following == "Hi"
