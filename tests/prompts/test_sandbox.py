@@ -106,7 +106,7 @@ def test_a_killed_renderer_is_replaced():
 def test_the_renderer_ends_with_a_parent_that_is_killed():
     code = CAPPED + "sys.stdout.flush()\nsys.stdin.read()"
     pipe = subprocess.PIPE
-    with subprocess.Popen([sys.executable, "-c", code, ""], cwd=ROOT, stdin=pipe, stdout=pipe) as parent:
+    with subprocess.Popen([sys.executable, "-c", code, "", "2"], cwd=ROOT, stdin=pipe, stdout=pipe) as parent:
         parent.stdout.readline()
         (renderer,) = renderers(psutil.Process(parent.pid))
         parent.kill()
