@@ -76,7 +76,7 @@ def winners(backend, typed, unit):
         written, _ = utf_8_decode(tokenizer.join(ids)[typed_bytes:], "replace", False)
         if not unit.startswith(written) or ids[-1] in tokenizer.end_ids:
             return UNIT.match(written)[0] == unit
-        [row] = backend.predict([*prompt, *ids], len(prompt) + len(ids))
+        [row] = backend.predict(Request(Settings()), [*prompt, *ids], len(prompt) + len(ids))
         return is_right(prompt, (*ids, int(row.argmax())))
 
     return {contestant for contestant in CONTESTANTS if is_right(*first_step(backend, contestant, typed))}

@@ -12,6 +12,8 @@ from itertools import accumulate
 
 import numpy as np
 
+from chatapp.chat.settings import Settings
+from chatapp.engine.requests import Request
 from chatapp.prefixes import common_length
 
 # Pre-splits look at what follows a blank or an apostrophe.
@@ -28,7 +30,7 @@ def best_pair(backend, prompt, typed):
     shared = max(min(common_length(first, head) for head in pairs), 0 if prompt else 1)
     weighed = []
     for head, tokens in pairs.items():
-        rows = list(backend.predict([*prompt, *head], len(prompt) + shared))
+        rows = list(backend.predict(Request(Settings()), [*prompt, *head], len(prompt) + shared))
         own = sum(row[token_id] for row, token_id in zip(rows, head[shared:], strict=False))
         best = tokens[int(np.argmax(rows[-1][tokens]))]
         weighed.append((own + rows[-1][best], [*prompt, *head, best]))

@@ -10,6 +10,8 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
+from chatapp.session._connection import ModelChoice
+
 from benchmarks.arguments import parser_for
 from benchmarks.contestants import Screen, Setup
 from benchmarks.script import CODE, Step, prose
@@ -23,9 +25,8 @@ from chatapp.llamacpp.context import Context
 from chatapp.llamacpp.model import Model
 from chatapp.llamacpp.stop import StopFlag
 from chatapp.prompts import choose_format
-from chatapp.session.connection import ModelChoice
 from chatapp.session.manager import Launch, Session
-from chatapp.session.turn import Turn
+from chatapp.session.turn import State, Turn
 from chatapp.store.chats import Store
 from chatapp.tokens import open_tokenizer
 from chatapp.ui.app import ChatApp
@@ -116,8 +117,8 @@ def long_chat(tokenizer, count):
         for token in (Token(i, tokenizer.piece(i), -0.5) for i in tokenizer.encode(text))
     ]
     for index in range(count // 2):
-        chat.add(Message("user", f"Question {index}?", chat.leaf))
-        chat.add(Message("assistant", text, chat.leaf, Reply(tokens=tokens, finish="end")))
+        chat.add(Message.of("user", f"Question {index}?", chat.leaf))
+        chat.add(Message.of("assistant", text, chat.leaf, Reply(tokens=tokens, finish="end")))
     return chat, tokens
 
 
@@ -142,18 +143,18 @@ async def drawing(tokenizer):
         await pilot.pause(0.5)
         for count, (chat, tokens) in chats.items():
             began = time.perf_counter()
-            with app.chat.acting():
+            with app.chat.view.acting():
                 session.open_saved(chat.id)
             await pilot.pause(0)
             opened = time.perf_counter() - began
-            turn = session.turn = Turn(session.chat.leaf, is_requested=True, is_in_chat=True)
+            turn = session._runner.turn = Turn(session.chat.leaf, state=State.IN_CHAT)
             session.chat.add(turn.answer)
-            app.chat.sync()
+            app.chat.view.sync()
             stream = cycle([*tokens, Token(0, b"\n", -1.0)])
 
-            def feed(count=4, stream=stream):
+            def feed(count=4, stream=stream, turn=turn):
                 for token in islice(stream, count):
-                    session.connection.answer(Generated(token, token.piece.decode()))
+                    session._connection.answer(Generated(token, token.piece.decode(), request=turn.id))
 
             await cost(feed, 120)  # until the screen is full, and scrolls
             frames[count] = await cost(feed, 120)
@@ -161,7 +162,7 @@ async def drawing(tokenizer):
                 feed(10_000)
                 await pilot.pause(0.5)
                 show("a frame at token 10,000, × one at the first", [await cost(feed, 120) / frames[4]])
-            session.turn = None
+            session._runner.turn = None
         show("a frame while streaming, ms of CPU", [frames[4]])
         show("a frame at message 2,000, × one at the first", [frames[2000] / frames[4]])
         show("opening a chat of 2,000 messages, s", [opened])

@@ -10,12 +10,12 @@ import tempfile
 from contextlib import closing
 
 import psutil
+from chatapp.session._connection import ModelChoice
 
 from benchmarks.arguments import model_parser_for
 from benchmarks.terminal import own_folders, resident_megabytes
 from chatapp.models.locate import locate_model
 from chatapp.session import steering
-from chatapp.session.connection import ModelChoice
 from chatapp.session.manager import Launch, Session
 
 TOPICS = ("rivers", "compilers", "bread", "Saturn", "chess", "owls", "glass", "tides", "jazz", "maps")
@@ -27,14 +27,14 @@ def take_turn(session: Session, number: int, choices: random.Random) -> None:
     if number % 10 == 0:
         session.run(steering.regenerated(session.last()))
     else:
-        session.draft = f"Tell me fact {number} about {choices.choice(TOPICS)}."
-        session.reply_start = "Here is someth" if number % 7 == 0 else ""
+        session.draft.text = f"Tell me fact {number} about {choices.choice(TOPICS)}."
+        session.draft.reply_start = "Here is someth" if number % 7 == 0 else ""
         session.read_ahead()
-        session.send_draft(session.draft)
+        session.send_draft(session.draft.text)
     turn = session.turn
     for _ in session.events():
         pass
-    if problem := session.saver.problem or (turn and turn.reply.error):
+    if problem := session.chats.problem or (turn and turn.reply.error):
         sys.exit(problem)
 
 

@@ -7,9 +7,10 @@ MB = 1_000_000
 MESSAGE_CHARACTERS = 4 * MB
 TEXT_FILE_BYTES = 64 * MB
 SETTINGS_FILE_BYTES = 1 * MB
-IMPORT_BYTES = 256 * MB
-IMPORT_MESSAGES = 100_000
-IMPORT_VALUES = 25_000_000  # a parsed value takes up to 100 bytes, however few it takes in the file
+IMPORT_MESSAGES = 1_000_000
+# An import streams, so these two limit one JSON value, such as a message's text, and not the file.
+IMPORT_VALUE_CHARACTERS = 256 * MB
+IMPORT_VALUE_ITEMS = 5_000_000  # a parsed item takes up to 100 bytes, however few it takes in the file
 JSON_DEPTH = 100
 TEMPLATE_SECONDS = 2
 TEMPLATE_MEMORY_BYTES = 512 * MB

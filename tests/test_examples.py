@@ -11,7 +11,7 @@ import pytest
 
 from chatapp import limits
 from chatapp.chat.settings import SPECS
-from chatapp.cli.main import MODULES, chatapp
+from chatapp.cli.main import NAMES, chatapp
 from chatapp.models.locate import remember_model
 from chatapp.session.config import load_config
 from tests.support.places import ROOT
@@ -57,7 +57,7 @@ def test_the_config_examples_load():
 
 def test_every_option_and_setting_is_in_the_manual():
     manual = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("commands.md", "settings.md"))
-    for name in MODULES:
+    for name in NAMES:
         command = chatapp.get_command(None, name)
         for each in (command, *getattr(command, "commands", {}).values()):
             for parameter in each.params:

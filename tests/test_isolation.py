@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from chatapp.cli.main import MODULES
+from chatapp.cli.main import NAMES
 from chatapp.models.locate import remember_model
 from tests.support.command import chatapp
 from tests.support.sessions import without_network
@@ -16,7 +16,7 @@ def modules_after(code):
 
 
 def test_neither_the_library_nor_a_command_loads_textual():
-    commands = [f"cli.commands.{module}" for module in MODULES.values()]
+    commands = [f"cli.commands.{module}" for module in NAMES]
     loaded = modules_after("\n".join(f"import chatapp.{name}" for name in ("tokens", "prompts", *commands)))
     assert "chatapp.session.manager" in loaded
     assert not loaded & {"textual", "huggingface_hub", "llama_cpp"}

@@ -1,7 +1,8 @@
-"""Each reply keeps its prompt as a difference from the previous reply's, so a chat's size grows in a line."""
+"""Each reply keeps only what its prompt adds to the previous reply's, so a chat's size grows linearly."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from chatapp.chat.reply import GivenPrompt
 from chatapp.chat.tree import Chat, Message
@@ -12,9 +13,9 @@ def whole_prompt(chat: Chat, message: Message) -> GivenPrompt:
     """Exactly what the model was given for this reply."""
     own = message.reply.prompt if message.reply else GivenPrompt()
     text, controls, missing = own.text, own.controls, own.shared
-    for earlier in _earlier_prompts(chat, message.parent):
-        if not missing:
-            break
+    prompts = (earlier.reply.prompt for earlier in _earlier_replies(chat, message.parent) if earlier.reply)
+    # A reply that the engine has not accepted yet shares nothing, and its question is not in the chat to be looked up.
+    while missing and (earlier := next(prompts, None)):
         if earlier.shared < missing:
             text = earlier.text[: missing - earlier.shared] + text
             controls = (*(span for span in earlier.controls if span[1] <= missing), *controls)
@@ -23,7 +24,7 @@ def whole_prompt(chat: Chat, message: Message) -> GivenPrompt:
 
 
 def shortened(chat: Chat, parent: int | None, prompt: GivenPrompt) -> GivenPrompt:
-    """`prompt` as it is kept by a reply to `parent`."""
+    """The prompt as a reply to `parent` keeps it: without the start that the previous reply's prompt shares."""
     previous = next(_earlier_replies(chat, parent), None)
     if previous is None:
         return prompt
@@ -42,7 +43,3 @@ def _earlier_replies(chat: Chat, message_id: int | None) -> Iterator[Message]:
         if message.reply and (message.reply.prompt.text or message.reply.prompt.shared):
             yield message
         message_id = message.parent
-
-
-def _earlier_prompts(chat: Chat, message_id: int | None) -> Iterator[GivenPrompt]:
-    return (message.reply.prompt for message in _earlier_replies(chat, message_id) if message.reply)

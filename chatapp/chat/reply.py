@@ -1,31 +1,30 @@
 """The record of how a reply was made. It is complete in itself, so the inspector needs no model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-type Finish = Literal["end", "stop", "length", "context", "cancelled", "error"]
+from msgspec import Struct
+
+type Finish = Literal["end", "stop", "length", "context", "cancelled", "error", "edited"]
 TOP_COUNT = 10
 
 
 class Token(NamedTuple):
-    """`logprob` is the model's own, before temperature and filters, or None where no model gave one."""
-
-    id: int
+    id: int | None  # None where a server did not give it
     piece: bytes
-    logprob: float | None = None
-    top: tuple[Token, ...] = ()
+    logprob: float | None = None  # the model's own, before temperature and filters; None where no model gave one
+    top: tuple["Token", ...] = ()  # the likeliest tokens at this position  # noqa: UP037 (NamedTuple evaluates it)
 
 
-@dataclass(frozen=True)
-class CutShare:
+class CutShare(Struct, frozen=True, forbid_unknown_fields=True):
+    """One way to back up over typed text, and its share of the probability of all the ways."""
+
     remainder: bytes
     candidates: int
     share: float | None
 
 
-@dataclass(frozen=True)
-class Healing:
+class Healing(Struct, frozen=True, forbid_unknown_fields=True):
     """The healing decision. In `top`, a token's `logprob` is its share of all (cut, candidate) pairs."""
 
     strategy: str
@@ -38,45 +37,42 @@ class Healing:
     reason: str | None = None  # why nothing was healed, or what limits the figures
 
 
-@dataclass(frozen=True)
-class GivenPrompt:
+class GivenPrompt(Struct, frozen=True, forbid_unknown_fields=True):
     """What the model was given before the reply's own text.
 
-    A stored one leaves out its first `shared` characters, which are those of the previous reply's prompt.
+    A stored prompt leaves out its first `shared` characters, because the previous reply's prompt has them.
     Offsets always count in the whole text.
     """
 
     text: str = ""
     controls: tuple[tuple[int, int], ...] = ()  # the start and end of each control token
-    cached: int = 0  # how many characters were in the cache already
+    cached: int = 0  # how many characters were in the KV cache already
     shared: int = 0
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(Struct, frozen=True, forbid_unknown_fields=True):
     prompt: int = 0
     cached: int = 0
     generated: int = 0
     dropped_turns: int = 0
 
 
-@dataclass(frozen=True)
-class Seconds:
+class Seconds(Struct, frozen=True, forbid_unknown_fields=True):
     first_token: float | None = None
     total: float = 0.0
 
 
-@dataclass
-class Reply:
-    """The model saw the prompt, then the ids of `typed`, then those of `tokens`."""
+class Reply(Struct, forbid_unknown_fields=True):
+    """The model saw the prompt, then `typed`, then `tokens`."""
 
     model: str = ""
     vocabulary: str = ""  # the tokenizer's fingerprint
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = {}  # those that differ from their defaults
     seed: int = 0
     start: str = ""  # the reply start or raw text; the message's content begins with it
-    typed: Sequence[Token] = ()  # `start` as tokens, less what healing backed over
-    tokens: Sequence[Token] = ()  # only ever grows
+    # `start` as tokens, less what healing backed over. Those kept from a reply that was cut have their probabilities.
+    typed: Sequence[Token] = ()
+    tokens: Sequence[Token] = ()  # the generated ones; this only grows
     healing: Healing | None = None
     prompt: GivenPrompt = GivenPrompt()
     usage: Usage = Usage()

@@ -1,8 +1,8 @@
-"""Every setting, once: its default, its parser and its help. Options, `/set` and config.toml all read this table."""
+"""The table of settings, each with its default, parser and help. Options, `/set` and config.toml all read it."""
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from chatapp.safetext import well_formed
 type Parser = Callable[[Any], Any]
 FORMATS = ("auto", "chatml", "llama3")
 STRATEGIES = ("weighted", "suffix", "off")
+_PROMPT_CHOICE = frozenset({"format", "template"})
 _INT32 = 2**31 - 1
 
 
@@ -99,8 +100,9 @@ def _biases(value: Any) -> dict[str, float]:
 
 
 def _setting(default: Any, parse: Parser, help_text: str, metavar: str = "N") -> Any:
-    metadata = {"parse": parse, "help": help_text, "metavar": metavar, "repeats": isinstance(default, (list, dict))}
-    return field(default_factory=lambda: default, metadata=metadata)
+    repeats = isinstance(default, (tuple, frozendict))
+    metadata = {"parse": parse, "help": help_text, "metavar": metavar, "repeats": repeats}
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,9 @@ class Settings:
     system: str | None = _setting(None, _text, "The system text.", "TEXT")
     format: str = _setting("auto", _choice(*FORMATS), "The prompt format.", "|".join(FORMATS))
     template: str | None = _setting(None, _file, "A Jinja chat template to use instead of the format.", "FILE")
-    var: dict[str, Any] = _setting({}, _variables, "A template variable; VALUE is JSON or text.", "KEY=VALUE")
+    var: Mapping[str, Any] = _setting(
+        frozendict(), _variables, "A template variable; VALUE is JSON or text.", "KEY=VALUE"
+    )
     special: bool = _setting(False, _switch, "In raw text, read control spellings as control tokens.", "on|off")
     heal: Literal["weighted", "suffix", "off"] = _setting(
         "weighted", _choice(*STRATEGIES), "The healing strategy.", "|".join(STRATEGIES)
@@ -119,16 +123,21 @@ class Settings:
     min_p: float = _setting(0.05, _number(float, 0, 1), "Drop tokens under N times the likeliest.")
     repeat_penalty: float = _setting(1.0, _number(float, 0.01, 100), "Penalize the last 64 tokens; 1 is off.")
     presence_penalty: float = _setting(0.0, _number(float, -100, 100), "Subtract N from the last 64 tokens' logits.")
-    logit_bias: dict[str, float] = _setting({}, _biases, "Add N to a token's logit.", "ID=N")
+    logit_bias: Mapping[str, float] = _setting(frozendict(), _biases, "Add N to a token's logit.", "ID=N")
     seed: int | None = _setting(None, _number(int, 0, 2**32 - 2), "The random seed; a new one each reply if unset.")
     max_tokens: int | None = _setting(None, _number(int, 1, _INT32), "The longest reply, in tokens.")
-    stop: list[str] = _setting([], _stops, "End the reply before this text.", "TEXT")
+    stop: Sequence[str] = _setting((), _stops, "End the reply before this text.", "TEXT")
     context: int | None = _setting(None, _number(int, 16, 2**24), "The context in tokens; at most 8,192 if unset.")
     threads: int | None = _setting(None, _number(int, 1, 512), "CPU threads; one for each core if unset.")
     gpu_layers: int = _setting(-1, _number(int, -1, 9999), "Layers on the GPU; -1 is all.")
     read_ahead: bool = _setting(True, _switch, "Evaluate the prompt while you type.", "on|off")
     drafting: bool = _setting(True, _switch, "Guess repeated text and verify it in one batch.", "on|off")
     cache_mb: int = _setting(4000, _number(int, 0, 10**7), "Disk space for saved KV caches; 0 saves none.")
+
+    def changed(self) -> dict[str, Any]:
+        """The settings that differ from their defaults."""
+        values = vars(self).items()
+        return {name: value for name, value in values if (value if SPECS[name].repeats else value != DEFAULTS[name])}
 
 
 @dataclass(frozen=True)
@@ -139,7 +148,13 @@ class SettingSpec:
     repeats: bool
 
 
-SPECS = {setting.name: SettingSpec(**setting.metadata) for setting in fields(Settings)}
+SPECS = frozendict({setting.name: SettingSpec(**setting.metadata) for setting in fields(Settings)})
+DEFAULTS = frozendict(vars(Settings()))
+
+
+def displaced(names: Collection[str]) -> set[str]:
+    """The settings that `names` override. `format` and `template` make one choice, so either overrides both."""
+    return {*names, *(() if _PROMPT_CHOICE.isdisjoint(names) else _PROMPT_CHOICE)}
 
 
 def setting_name(typed: str) -> str:
@@ -158,5 +173,10 @@ def parse_settings(values: Mapping[str, Any]) -> dict[str, Any]:
         try:
             parsed[name] = SPECS[name].parse(value)
         except ValueError as error:
-            raise UsageError(f"{name} must be {error}, not {repr(value)[:60]}.") from None
+            raise UsageError(f"{name} must be {error}, not {_as_typed(value)[:60]}.") from None
     return parsed
+
+
+def _as_typed(value: Any) -> str:
+    """A repeated option arrives as a tuple, whose Python spelling means nothing to the user."""
+    return " ".join(map(repr, value)) if isinstance(value, tuple) else repr(value)

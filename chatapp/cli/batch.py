@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from chatapp.chat.settings import SPECS
+from chatapp.chat.settings import SPECS, displaced
 from chatapp.cli.options import JsonFile, Options
 from chatapp.cli.output import print_json
 from chatapp.errors import ChatappError, explain
@@ -48,8 +48,7 @@ def _overrides(line: Any, context: click.Context) -> Options:
             raise ChatappError(f"{name} is set twice.")
         if value is not None:
             overrides[name] = _converted(name, value, parameters[name], context)
-    # A line's format must not be hidden by the command's template.
-    return {"template": None} | overrides if "format" in overrides else overrides
+    return dict.fromkeys(displaced(overrides)) | overrides
 
 
 def _converted(name: str, value: Any, parameter: click.Parameter, context: click.Context) -> Any:
@@ -66,7 +65,7 @@ def _converted(name: str, value: Any, parameter: click.Parameter, context: click
 
 
 def _as_typed(value: Any, parameter: click.Parameter) -> str:
-    """As text, a value gets exactly the checks that it would get on the command line."""
+    """Turn a JSON value into text, so that it gets the same checks as on the command line."""
     if isinstance(parameter.type, click.Path):
         user_path(str(value))  # JSON can spell names that a command line cannot
     return str(value)

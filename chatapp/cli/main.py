@@ -4,6 +4,7 @@ import importlib
 import io
 import os
 import sys
+from collections import Counter
 
 import click
 lazy from click.shell_completion import CompletionItem
@@ -11,31 +12,31 @@ lazy from click.shell_completion import CompletionItem
 from chatapp.cli.output import notice
 from chatapp.errors import UsageError, explain
 
-# Each is the function `<name>_command` in its module, imported only when it is called.
-MODULES = {
-    "chat": "chat",
-    "repl": "repl",
-    "ask": "generate",
-    "complete": "generate",
-    "heal": "heal",
-    "score": "score",
-    "prompt": "prompt",
-    "tokenize": "tokenize",
-    "detokenize": "detokenize",
-    "demo": "demo",
-    "chats": "chats",
-    "models": "models",
-}
+# Each is the function `NAME_command` in `commands/NAME.py`, which is imported only when it is called.
+NAMES = (
+    "chat",
+    "repl",
+    "ask",
+    "complete",
+    "heal",
+    "score",
+    "prompt",
+    "tokenize",
+    "detokenize",
+    "demo",
+    "chats",
+    "models",
+)
 
 
 class LazyCommands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(MODULES)
+        return list(NAMES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in MODULES:
+        if cmd_name not in NAMES:
             return None
-        module = importlib.import_module(f"chatapp.cli.commands.{MODULES[cmd_name]}")
+        module = importlib.import_module(f"chatapp.cli.commands.{cmd_name}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 
@@ -45,11 +46,30 @@ class LazyCommands(click.Group):
             args = ["chat", *args]
         return super().parse_args(ctx, args)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeated_options(click.Context(command, ctx, name), rest)
+        return name, command, rest
+
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         chat = self.get_command(ctx, "chat") if incomplete.startswith("-") else None
         items = super().shell_complete(ctx, incomplete)
         chat_items = chat.shell_complete(click.Context(chat), incomplete) if chat else []
         return list({item.value: item for item in (*items, *chat_items)}.values())
+
+
+def _refuse_repeated_options(context: click.Context, args: list[str]) -> None:
+    """click keeps the last value of an option that takes one, and says nothing of the others."""
+    command = context.command
+    _, rest, given = command.make_parser(context).parse_args(list(args))
+    for option, count in Counter(given).items():
+        if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            raise UsageError(f"{max(option.opts, key=len)} is given {count} times, and takes one value: keep one.")
+    if isinstance(command, click.Group) and rest and (inner := command.get_command(context, rest[0])):
+        _refuse_repeated_options(click.Context(inner, context, rest[0]), rest[1:])
 
 
 @click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

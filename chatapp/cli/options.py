@@ -22,7 +22,7 @@ ENGINE = ("context", "threads", "gpu_layers", "read_ahead", "drafting", "cache_m
 
 
 class JsonFile(click.Path):
-    """A file of JSON or, in a line of a batch, the value itself."""
+    """An option that names a JSON file. A line of a batch may give the JSON value itself instead."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return read_json(user_path(value)) if isinstance(value, str) else value
@@ -53,7 +53,7 @@ batch = click.option(
 
 
 def settings[Command: Callable[..., Any]](*names: str) -> Callable[[Command], Command]:
-    """An option for each named setting. `given_settings` parses them."""
+    """A decorator that adds an option for each named setting. `given_settings` parses their values."""
 
     def add(command: Command) -> Command:
         for name in reversed(names):
@@ -79,7 +79,7 @@ def given_settings(options: Options) -> dict[str, Any]:
 
 
 def piped_text(encoding: str = "utf-8") -> str:
-    """Standard input, exactly, unless it is a terminal."""
+    """All of standard input, unchanged. It is empty when standard input is a terminal."""
     if sys.stdin.isatty():
         return ""
     return read_stream(sys.stdin.buffer, "Standard input", encoding=encoding)

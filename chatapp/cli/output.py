@@ -13,7 +13,7 @@ from chatapp.safetext import visible
 
 
 def write(text: str) -> None:
-    """Text from a user or model: exact in a pipe, harmless on a terminal."""
+    """Print text from a user or a model. A pipe gets it exactly, and a terminal gets symbols for control characters."""
     sys.stdout.write(visible(text) if sys.stdout.isatty() else text)
     sys.stdout.flush()
 
@@ -32,7 +32,7 @@ def wants_colour() -> bool:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    """Gives `report(what, done, total)`, which says each new `what` once and draws a bar on a terminal."""
+    """Yields `report(what, done, total)`, which prints each new `what` once and draws a bar on a terminal."""
     with ExitStack() as stack:
         current = None
         bar = None

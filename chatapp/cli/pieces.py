@@ -12,6 +12,8 @@ lazy from rich.cells import cell_len
 from chatapp.cli.output import progress_bar, wants_colour
 from chatapp.models.locate import locate_tokenizer
 from chatapp.tokens import Detokenizer, Tokenizer, Word, label, open_tokenizer
+lazy from chatapp.chat.reply import Token
+lazy from chatapp.exchange.replies import token_json
 
 _BACKGROUNDS = (153, 223, 151, 218, 189)
 _CONTROL_BACKGROUND = 214
@@ -20,18 +22,14 @@ _WIDEST_COLUMN = 40
 
 @cache
 def chosen_tokenizer(name: str | None, model: str | None) -> Tokenizer:
-    """What `-t` names, or else the model's tokenizer. Each is opened once, however long the batch."""
+    """The tokenizer that `-t` names, or else the model's. Each is opened only once, even in a batch."""
     with progress_bar() as report:
         return open_tokenizer(locate_tokenizer(name, model, report))
 
 
-def token_json(token_id: int, piece: bytes) -> dict[str, Any]:
-    return {"id": token_id, "hex": piece.hex(), "label": label(piece)}
-
-
 def tokens_json(tokenizer: Tokenizer, ids: Sequence[int]) -> list[dict[str, Any]]:
-    """Repeats share one object, so that a long text takes little memory."""
-    each = {token_id: token_json(token_id, tokenizer.piece(token_id)) for token_id in set(ids)}
+    """The tokens as JSON objects. Equal ids share one object, so that a long text takes little memory."""
+    each = {token_id: token_json(Token(token_id, tokenizer.piece(token_id))) for token_id in set(ids)}
     return [each[token_id] for token_id in ids]
 
 
@@ -52,7 +50,7 @@ def coloured_pieces(tokenizer: Tokenizer, ids: Sequence[int], *, break_lines: bo
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
-    """Columns of plain or coloured text, aligned. An overlong cell pushes on its own row alone."""
+    """Columns of plain or coloured text, aligned. A very wide cell shifts only the rest of its own row."""
     widths = [min(max(map(_cells, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     lines = (
         "  ".join(cell + " " * (width - _cells(cell)) for cell, width in zip(row, widths, strict=True)) for row in rows
@@ -69,7 +67,7 @@ def _cells(text: str) -> int:
 
 @dataclass(frozen=True)
 class StreamStep:
-    """What streaming did with one id. The last step of a stream is the flush, which has none."""
+    """What streaming did with one id. The last step is the flush, which has no id."""
 
     token_id: int | None
     released: str

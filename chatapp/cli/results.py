@@ -1,38 +1,26 @@
-"""Replies and healing decisions as JSON."""
+"""Replies and healing decisions for `--json`. Unlike an export, it gives every token a `logprob`, even a null one."""
 
-from dataclasses import asdict
 from typing import Any
 
 from chatapp.chat.reply import Healing, Reply, Token
-from chatapp.cli.pieces import token_json
+from chatapp.exchange.replies import as_json, token_json
 
 
-def weighed_token_json(token: Token) -> dict[str, Any]:
-    return token_json(token.id, token.piece) | {"logprob": token.logprob}
+def _weighed_token_json(token: Token) -> dict[str, Any]:
+    fields = token_json(token._replace(top=()))
+    return fields | {"logprob": fields.get("logprob")}
 
 
 def generated_token_json(token: Token) -> dict[str, Any]:
-    return weighed_token_json(token) | {"top": [weighed_token_json(other) for other in token.top]}
+    return _weighed_token_json(token) | {"top": as_json(token.top, _weighed_token_json)}
 
 
 def healing_json(healing: Healing) -> dict[str, Any]:
-    return {
-        "strategy": healing.strategy,
-        "backed_over": [token_json(token.id, token.piece) for token in healing.backed_over],
-        "cuts": [
-            {
-                "remainder": cut.remainder.decode(errors="replace"),
-                "hex": cut.remainder.hex(),
-                "candidates": cut.candidates,
-                "share": cut.share,
-            }
-            for cut in healing.cuts
-        ],
-        "top": [weighed_token_json(token) for token in healing.top],
-        "chosen": healing.chosen and weighed_token_json(healing.chosen),
-        "unhealed": healing.unhealed and weighed_token_json(healing.unhealed),
-        "reason": healing.reason,
-    }
+    fields: dict[str, Any] = as_json(healing, _weighed_token_json)
+    del fields["remainder"]
+    for cut, shown in zip(healing.cuts, fields["cuts"], strict=True):
+        shown |= {"remainder": cut.remainder.decode(errors="replace"), "hex": cut.remainder.hex()}
+    return fields | {"backed_over": as_json(healing.backed_over)}
 
 
 def reply_json(text: str, reply: Reply, chat_id: str | None) -> dict[str, Any]:
@@ -41,8 +29,8 @@ def reply_json(text: str, reply: Reply, chat_id: str | None) -> dict[str, Any]:
         "finish": reply.finish,
         "tokens": [generated_token_json(token) for token in reply.tokens],
         "healing": reply.healing and healing_json(reply.healing),
-        "usage": asdict(reply.usage),
-        "seconds": asdict(reply.seconds),
+        "usage": as_json(reply.usage),
+        "seconds": as_json(reply.seconds),
         "seed": reply.seed,
         "chat": chat_id,
     } | ({"error": reply.error} if reply.error else {})

@@ -13,7 +13,7 @@ from chatapp.cli import options
 from chatapp.cli.options import Options
 from chatapp.cli.output import progress_bar
 from chatapp.engine.events import Event, Loading
-from chatapp.errors import ChatappError, UsageError
+from chatapp.errors import UsageError
 from chatapp.session import probing
 from chatapp.session.connection import ModelChoice
 from chatapp.session.manager import Launch, Session
@@ -49,15 +49,10 @@ def launch_from(given: Options, *, is_interactive: bool) -> Launch:
 
 
 def chosen_chat(session: Session, given: Options) -> Chat | None:
-    """What --chat or --continue names."""
+    """The saved chat that --chat or --continue names, if either is given."""
     if given.get("chat") is not None:
-        return session.saver.store.load(given["chat"])
-    if not given.get("last_chat"):
-        return None
-    for summary in session.saver.store.recent():
-        if summary.title:
-            return session.saver.store.load(summary.id)
-    raise ChatappError("There is no saved chat to continue: start one with `chatapp`, or with `ask --save`.")
+        return session.chats.load(given["chat"])
+    return session.chats.last() if given.get("last_chat") else None
 
 
 @contextmanager
@@ -86,7 +81,7 @@ def _with_progress(events: Iterator[Event]) -> Iterator[Event]:
 
 
 def follow(session: Session, on_event: Callable[[Event], None]) -> None:
-    """Wait for the reply. Ctrl+C stops it, and keeps what there is."""
+    """Wait for the reply, passing each event on. Ctrl+C stops the reply and keeps its text so far."""
     interrupts: list[bool] = []
 
     def events() -> Iterator[Event]:

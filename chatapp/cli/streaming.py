@@ -2,17 +2,19 @@
 
 import sys
 
+from chatapp.chat.tree import RAW
 from chatapp.cli.output import notice, write
 from chatapp.engine.events import Event, Finished, Generated, Started
 from chatapp.prompts import split_thinking
+from chatapp.session.turn import Turn
 from chatapp.views.wording import left_out
 
 
 class ReplyPrinter:
-    """Gives the answer alone, unless `verbatim` or the user's own reply start opens the thinking."""
+    """Prints the answer without the thinking, unless the text is raw or the user's reply start opens the thinking."""
 
-    def __init__(self, start: str, verbatim: bool) -> None:
-        self._verbatim = verbatim or split_thinking(start).thought is not None
+    def __init__(self, turn: Turn) -> None:
+        self._verbatim = turn.role == RAW or split_thinking(turn.start).thought is not None
         self._text = ""
         self._is_answering = False
         self._is_thinking = False

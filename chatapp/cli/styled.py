@@ -1,4 +1,4 @@
-"""Prints views."""
+"""Prints the styled lines that `chatapp.views` makes."""
 
 from collections.abc import Iterable
 from functools import cache

@@ -1,17 +1,26 @@
-"""What comes back. Every front end, and the store, reads this one stream.
+"""What an engine reports. Every front end reads this one stream.
 
 A request gives `Started`, any number of `Reading`, perhaps `Healed`, any number of `Generated`, then `Finished`.
-One that is refused gives `Finished` alone.
+One that is refused, or stopped before its prompt is built, gives `Finished` alone.
 """
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from chatapp.chat.reply import Finish, GivenPrompt, Healing, Seconds, Token, Usage
 
 
-@dataclass(frozen=True)
-class Loading:
+class Capabilities(Struct, frozen=True):
+    """What an engine can do. Callers ask this, and never test an engine's class."""
+
+    token_ids: bool = True  # it takes and gives ids, so a reply can go on from one of its tokens
+    known_tokens: int | None = None  # it gives the probability of only this many of the likeliest; None is all
+    reads_ahead: bool = True  # it runs on this machine, so it may be given text that has not been sent
+    tokenizes_here: bool = True  # False where even counting tokens would send the text away
+
+
+class Loading(Struct, frozen=True, tag=True):
     """`what` describes a download or an import, and is empty while the model itself loads."""
 
     what: str
@@ -19,37 +28,41 @@ class Loading:
     total: int = 0
 
 
-@dataclass(frozen=True)
-class Loaded:
+class Loaded(Struct, frozen=True, tag=True):
     name: str
     quantization: str
     context: int
     vocabulary: str  # the tokenizer's fingerprint
-    sampling: dict[str, Any] = field(default_factory=dict)  # the settings that the model's file recommends
+    sampling: dict[str, Any]  # the settings that the model's file recommends
+    capabilities: Capabilities = Capabilities()
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(Struct, frozen=True, tag=True):
     """The engine did not load, or has died."""
 
     reason: str
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """What a request would be given if it were sent now."""
+class RequestEvent(Struct, frozen=True, kw_only=True, tag=True):
+    """An event about one reply of one request. With both ids, several replies can stream at once."""
+
+    request: int = 0
+    reply: int = 0
+
+
+class Prepared(RequestEvent, frozen=True):
+    """The answer to `ReadAhead`: what the model would be given if the request were sent now."""
 
     format: str = ""
     can_think: bool = False
     prompt: GivenPrompt | None = None
     start: str = ""
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = Usage()
     healing: Healing | None = None
     error: str | None = None
 
 
-@dataclass(frozen=True)
-class Started:
+class Started(RequestEvent, frozen=True):
     """`text` is the reply so far: its `start`, then the text of any `kept` tokens."""
 
     prompt: GivenPrompt
@@ -61,9 +74,8 @@ class Started:
     usage: Usage
 
 
-@dataclass(frozen=True)
-class Reading:
-    """`done` of the prompt's `total` tokens are evaluated; `cached` of them, `cached_characters` long, already were."""
+class Reading(RequestEvent, frozen=True):
+    """Prefill has evaluated `done` of `total` tokens. The KV cache held `cached` of them already."""
 
     done: int
     total: int
@@ -71,32 +83,28 @@ class Reading:
     cached_characters: int = 0
 
 
-@dataclass(frozen=True)
-class Healed:
+class Healed(RequestEvent, frozen=True):
     healing: Healing
     typed: tuple[Token, ...]
 
 
-@dataclass(frozen=True)
-class Generated:
-    """`text` is what the token released, which may be nothing or include text that was held."""
+class Generated(RequestEvent, frozen=True):
+    """`text` is what the token released. It may be empty, or include text that was held back."""
 
     token: Token
     text: str
 
 
-@dataclass(frozen=True)
-class Scored:
+class Scored(RequestEvent, frozen=True):
     token: Token
     rank: int | None  # 1 is the likeliest; None where the model gave no figure
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(RequestEvent, frozen=True):
     finish: Finish
-    text: str = ""  # what was still held
-    usage: Usage = field(default_factory=Usage)
-    seconds: Seconds = field(default_factory=Seconds)
+    text: str = ""  # what was still held back
+    usage: Usage = Usage()
+    seconds: Seconds = Seconds()
     error: str | None = None
 
 

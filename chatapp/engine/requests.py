@@ -1,77 +1,76 @@
-"""What the engine is asked to do."""
+"""What an engine is asked to do."""
 
-from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from chatapp.chat.reply import Healing, Token
 from chatapp.chat.settings import Settings
+from chatapp.chat.tree import Message
 
 
-@dataclass(frozen=True)
-class EngineSpec:
-    """What to load. With a `server`, `vocabulary` is a tokenizer's source, or None for the server's own."""
+class EngineSpec(Struct, frozen=True):
+    """What to load: the GGUF at the path `model`, or else the model on `server`."""
 
-    model: Path | None = None
+    model: str | None = None
     server: str | None = None
-    vocabulary: str | Path | None = None
+    vocabulary: str | None = None  # for a server: what `open_tokenizer` takes, or None for the server's own
     context: int | None = None
     threads: int | None = None
     gpu_layers: int = -1
 
 
-@dataclass(frozen=True)
-class Resume:
-    """Go on from a stored reply's own ids. The last token may be an alternative to the one that was there."""
+class Resume(Struct, frozen=True):
+    """Go on from a stored reply's own tokens. The last one may be an alternative to the token that was there."""
 
     typed: tuple[Token, ...]
     tokens: tuple[Token, ...]
     healing: Healing | None
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True, tag=True):
     """Write one reply. With `messages` None, complete `start` as raw text."""
 
     settings: Settings
-    messages: tuple[dict[str, Any], ...] | None = None
+    messages: tuple[Message, ...] | None = None  # without their `reply` records
     start: str = ""
     resume: Resume | None = None
+    # The ids of the reply that was cut to make `start`. They are used again, as far as they spell it.
+    cut_from: tuple[int, ...] = ()
     tools: tuple[dict[str, Any], ...] = ()
     template: str | None = None  # the source of the file that `settings.template` names
     now: datetime | None = None
     bos: bool | None = None  # for raw text; None follows the vocabulary
     eos: bool = False
-    chat: str | None = None  # the saved chat whose snapshots may be read and written
-    earlier: tuple[tuple[int, ...], ...] = ()  # the ids of this reply's earlier versions, to draft from
+    chat: str | None = None  # the saved chat whose KV snapshots may be read and written
+    earlier: tuple[tuple[int, ...], ...] = ()  # the ids of this reply's earlier versions, for speculative decoding
+    id: int = 0  # the sender's choice; every event about this request carries it
 
 
-@dataclass(frozen=True)
-class ReadAhead:
-    """A request that may be sent soon. It is `settled` once typing has paused."""
+class ReadAhead(Struct, frozen=True, tag=True):
+    """Prefill a request that may be sent soon, and describe it. It is `settled` once typing has paused."""
 
     request: Request
     settled: bool
 
 
-@dataclass(frozen=True)
-class Score:
+class Score(Struct, frozen=True, tag=True):
     """Give the probability of each token of `request.start`."""
 
     request: Request
 
 
-@dataclass(frozen=True)
-class Forget:
-    """A chat was deleted, so nothing more of it may be saved."""
+class Forget(Struct, frozen=True, tag=True):
+    """A chat was deleted, so the engine drops its KV cache and saves no more of it."""
 
     chat: str
 
 
-@dataclass(frozen=True)
-class Stop:
-    pass
+class Stop(Struct, frozen=True, tag=True):
+    """End the request with this id, whether it is running or waiting. Other requests go on."""
+
+    request: int
 
 
 type Command = Request | ReadAhead | Score | Forget | Stop

@@ -1,35 +1,34 @@
 """Writes the chat on screen to a file. It needs no store, so it works when saving does not."""
 
 import re
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Literal
 
 from chatapp.chat.tree import Chat
 from chatapp.errors import ChatappError, UsageError
 from chatapp.inputs import typed_path
-lazy from chatapp.exchange.export import export_chat
+lazy from chatapp.exchange import export
 
-_KINDS: dict[str, Literal["md", "json", "html"]] = {"md": "md", "json": "json", "html": "html"}
+KINDS = ("md", "json", "html")
 
 
 def export_to(chat: Chat, name: str) -> str:
-    """Says where it went. With no name, or only `html` or its like, the file is named after the chat."""
+    """Returns a sentence that names the file. With no name, or only a kind, the file is named after the chat."""
     path = typed_path(name or "md")
-    if str(path).lower() in _KINDS:
+    if str(path).lower() in KINDS:
         stem = re.sub(r"\W+", "-", chat.title.lower()).strip("-")[:50] or "chat"
         path = Path(f"{stem}.{str(path).lower()}")
-    if path.suffix[1:].lower() not in _KINDS:
-        raise UsageError("The file's name must end in .md, .json or .html.")
-    text = export_chat(chat, _KINDS[path.suffix[1:].lower()])
+    if (kind := path.suffix[1:].lower()) not in KINDS:
+        raise UsageError(f"The file's name must end in .{', .'.join(KINDS[:-1])} or .{KINDS[-1]}.")
     try:
         path.touch(mode=0o600, exist_ok=False)
+        with ExitStack() as on_failure:
+            on_failure.callback(path.unlink)
+            with path.open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(export.export_chat(chat, kind))
+            on_failure.pop_all()
     except FileExistsError:
         raise ChatappError(f"{path} exists already: give another name.") from None
     except OSError as error:
-        raise ChatappError(f"Cannot write {path}: {error.strerror}.") from None
-    try:
-        path.write_text(text, encoding="utf-8", errors="replace", newline="\n")
-    except OSError as error:
-        path.unlink()
         raise ChatappError(f"Cannot write {path}: {error.strerror}.") from None
     return f"Exported to {path.absolute()}."

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from chatapp.chat.openai import other_keys
+from chatapp.chat.parts import Thinking
 from chatapp.chat.tree import RAW, Chat, Message
-from chatapp.prompts.thinking import split_thinking
 from chatapp.safetext import fenced, one_line
 
 _LONGEST_PARSED = 100_000  # parsing can take seconds for this many brackets
@@ -24,22 +25,20 @@ class _Parser(MarkdownIt):
 _PARSERS = _Parser("commonmark"), _Parser("commonmark").enable("table")
 
 
-def markdown(chat: Chat, messages: list[Message]) -> str:
+def markdown(chat: Chat, messages: list[Message]) -> Iterator[str]:
     title = re.sub(r"[\\`*_\[\]<>&#~]", r"\\\g<0>", one_line(chat.title)) or "Untitled"
-    return "\n\n".join([f"# {title}", *(part for message in messages for part in _section(message) if part)]) + "\n"
+    yield f"# {title}\n"
+    yield from (f"\n{block}\n" for message in messages for block in _section(message) if block)
 
 
 def _section(message: Message) -> Iterator[str]:
     yield f"## {message.role.capitalize()}"
-    text = message.content
-    if message.role == "assistant":
-        thinking = split_thinking(text)
-        if thinking.thought:
-            yield from ("*Thinking*", fenced(thinking.thought))
-        text = thinking.answer
-    yield text if message.role != RAW and _is_inert(text) else fenced(text)
-    if message.extra:
-        yield fenced(json.dumps(message.extra, ensure_ascii=False, indent=2), "json")
+    for part in message.parts:
+        if isinstance(part, Thinking) and part.opener and part.text:
+            yield from ("*Thinking*", fenced(part.text))
+    yield message.answer if message.role != RAW and _is_inert(message.answer) else fenced(message.answer)
+    if others := other_keys(message):
+        yield fenced(json.dumps(others, ensure_ascii=False, indent=2), "json")
 
 
 def _is_inert(text: str) -> bool:

@@ -1,31 +1,24 @@
 """A chat as one HTML page with no script: each token coloured by its probability, its alternatives on hover."""
 
-import codecs
 import html
 import json
-import math
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import pairwise
 
+from msgspec.structs import replace
+
+from chatapp.chat.alignment import reply_ends, unhealed_start
+from chatapp.chat.openai import other_keys
 from chatapp.chat.reply import Reply, Token
 from chatapp.chat.tree import Chat, Message
 from chatapp.safetext import visible
+from chatapp.store.packing import streamed
 from chatapp.tokens import label
+from chatapp.views.figures import bar, percent, probability, summary
+from chatapp.views.palette import BANDS, band
 
-# The least probability of each class, and its name in the legend.
-_CLASSES = (
-    (0.8, "sure", "80% or more"),
-    (0.4, "likely", "40–80%"),
-    (0.1, "unsure", "10–40%"),
-    (0.0, "rare", "under 10%"),
-)
-_FINISHES = {
-    None: "interrupted",
-    "stop": "ended at a stop string",
-    "length": "reached the token limit",
-    "context": "filled the context",
-    "cancelled": "stopped",
-}
+_CLASSES = ("rare", "unsure", "likely", "sure")  # one for each band of probability
 _STYLE = """
 :root { color-scheme: light dark; --page: #f6f5f1; --card: #fff; --ink: #1f2430; --dim: #626a7a; --line: #dfddd5;
   --you: #e9ecf7; --accent: #4656c9; --mono: ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace }
@@ -63,16 +56,16 @@ h2 small { color: var(--dim); font: inherit; font-weight: 400 }
 """
 
 
-def page(chat: Chat, messages: list[Message]) -> str:
+def page(chat: Chat, messages: list[Message]) -> Iterator[str]:
     title = _escaped(chat.title) or "Untitled"
     models = dict.fromkeys(message.reply.model for message in messages if message.reply and message.reply.model)
     about = _escaped(" · ".join([f"{datetime.fromtimestamp(chat.created):%Y-%m-%d %H:%M}", *models]))
     legend = ""
     if any(message.reply and message.reply.tokens for message in messages):
-        swatches = " ".join(f'<span class="{name}">{text}</span>' for _, name, text in _CLASSES)
+        bands = zip(_CLASSES, pairwise((0, *BANDS, 1)), strict=True)
+        swatches = " ".join(f'<span class="{name}">{low * 100:.0f}–{high:.0%}</span>' for name, (low, high) in bands)
         legend = f"<p>{swatches} Point at a token for its alternatives.</p>"
-    articles = "\n".join(_article(chat, message) for message in messages)
-    return f"""<!doctype html>
+    yield f"""<!doctype html>
 <html>
 <head>
 <meta charset="utf-8">
@@ -84,11 +77,9 @@ def page(chat: Chat, messages: list[Message]) -> str:
 <body>
 <header><h1>{title}</h1><p>{about}</p>{legend}</header>
 <main>
-{articles}
-</main>
-</body>
-</html>
 """
+    yield from (f"{_article(chat, message)}\n" for message in messages)
+    yield "</main>\n</body>\n</html>\n"
 
 
 def _escaped(text: str) -> str:
@@ -99,61 +90,43 @@ def _article(chat: Chat, message: Message) -> str:
     siblings, branch = chat.children(message.parent), ""
     if len(siblings) > 1 and message in siblings:
         branch = f"<small>branch {siblings.index(message) + 1} of {len(siblings)}</small>"
-    if message.reply and message.reply.tokens:
+    if message.reply and (message.reply.tokens or message.reply.typed):
         body = f'<div class="text tokens">{"".join(_spans(message.content, message.reply))}</div>'
     else:
         body = f'<div class="text" dir="auto">{_escaped(message.content)}</div>'
-    if message.extra:
-        body += f"<pre>{_escaped(json.dumps(message.extra, ensure_ascii=False, indent=2))}</pre>"
+    if others := other_keys(message):
+        body += f"<pre>{_escaped(json.dumps(others, ensure_ascii=False, indent=2))}</pre>"
     if message.reply:
-        body += f"<footer>{_escaped(' · '.join(_facts(message.reply)))}</footer>"
+        body += f"<footer>{_escaped(' · '.join(filter(None, (summary(message.reply), message.reply.error))))}</footer>"
     role = _escaped(message.role)
     return f'<article class="{role}"><h2>{role}{branch}</h2>{body}</article>'
 
 
-def _facts(reply: Reply) -> Iterator[str]:
-    yield f"{len(reply.tokens):,} token{'s' * (len(reply.tokens) != 1)}"
-    if reply.healing and reply.healing.chosen:
-        yield f"healed “{label(reply.healing.remainder)}” → “{label(reply.healing.chosen.piece)}”"
-    if ending := reply.error or _FINISHES.get(reply.finish):
-        yield ending
-
-
 def _spans(content: str, reply: Reply) -> Iterator[str]:
     """The content, exactly, in spans. Tokens that share a character share a span; what no token spells stays plain."""
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    start = reply.start.encode(errors="replace")
-    done = len(decoder.decode(start.removesuffix(reply.healing.remainder if reply.healing else b"")))
-    if done:
-        yield f'<span class="typed">{_escaped(content[:done])}</span>'
-    group = []
-    for token in reply.tokens:
+    start = unhealed_start(reply.start, reply.healing)
+    typed, generated = [*streamed(reply.typed)] or [Token(None, start.encode())], [*streamed(reply.tokens)]
+    ends = reply_ends(content, replace(reply, typed=typed, tokens=generated))
+    done, group = 0, []
+    for place, (token, end) in enumerate(zip(typed + generated, ends, strict=True), 1):
         group.append(token)
-        if text := decoder.decode(token.piece):
-            # A stop string can cut a piece short, and a vocabulary can drop the reply's first space.
-            for spelling in (text[: len(content) - done], text.removeprefix(" ")):
-                if spelling and content.startswith(spelling, done):
-                    yield _span(spelling, group)
-                    done += len(spelling)
-                    break
-            group = []
+        if (end := max(end, len(start)) if place == len(typed) else end) > done:
+            is_typed = place <= len(typed) and token.logprob is None
+            text = _escaped(content[done:end])
+            yield f'<span class="typed">{text}</span>' if is_typed else _span(text, group)
+            done, group = end, []
     yield _escaped(content[done:])
 
 
 def _span(text: str, tokens: list[Token]) -> str:
-    known = [math.exp(token.logprob) for token in tokens if token.logprob is not None]
-    kind = next((name for least, name, _ in _CLASSES if known and min(known) >= least), "")
+    known = [chance for chance in map(probability, tokens) if chance is not None]
     top = _escaped("\n\n".join(map(_alternatives, tokens)))
-    return f'<span class="{kind}" tabindex="0" data-top="{top}">{_escaped(text)}</span>'
+    return f'<span class="{_CLASSES[band(min(known))] if known else ""}" tabindex="0" data-top="{top}">{text}</span>'
 
 
 def _alternatives(token: Token) -> str:
-    rows = token.top if any(other.id == token.id for other in token.top) else (*token.top, token)
-    lines = [f"token {token.id}"]
-    for row in rows:
-        share = ""
-        if row.logprob is not None:
-            whole, eighths = divmod(max(1, round(math.exp(row.logprob) * 64)), 8)
-            share = f"{math.exp(row.logprob):6.1%} {'█' * whole + ' ▏▎▍▌▋▊▉'[eighths].strip():8} "
-        lines.append(f"{'▸' if row.id == token.id else ' '}{share}{label(row.piece)[:24]}")
+    lines = ["token" if token.id is None else f"token {token.id}"]
+    for row in token.top if any(other[:2] == token[:2] for other in token.top) else (*token.top, token):
+        share = "" if (chance := probability(row)) is None else f"{percent(chance):>6} {bar(chance, 8):8} "
+        lines.append(f"{'▸' if row[:2] == token[:2] else ' '}{share}{label(row.piece)[:24]}")
     return "\n".join(lines)

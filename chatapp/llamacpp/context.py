@@ -24,7 +24,7 @@ _ABORTED = 2
 
 
 def _free(batch: int, context: int, _outliving: object) -> None:
-    """The finalizer holds the model, or the garbage collector could free that first."""
+    """`_outliving` keeps the model alive, so that the garbage collector cannot free it before its context."""
     api.llama_batch_ext_free(batch)
     api.llama_free(context)
 
@@ -53,7 +53,7 @@ class Context:
             self._open(flash_attention=True)
 
     def use_flash_attention(self, wanted: bool) -> None:
-        """Keeps the tokens, but not the last logits. Does nothing where the context cannot switch."""
+        """Make the context again with the same tokens. The last logits are lost. Not every context can switch."""
         if not self._switches or wanted == self.has_flash_attention:
             return
         is_empty = api.llama_memory_seq_pos_max(self._memory, _SEQUENCE) < 0
@@ -95,7 +95,7 @@ class Context:
         self.has_flash_attention = flash_attention
 
     def _can_transpose(self) -> bool:
-        """The trial also brings the weights into memory before the first request."""
+        """Try it on one token. This also brings the weights into memory before the first request."""
         self.evaluate([0], 0, 1)
         state = self._state(api.LLAMA_STATE_SEQ_FLAGS_NONE)
         self.rewind(0)
@@ -130,15 +130,15 @@ class Context:
         return np.frombuffer(memoryview(floats), np.float32).reshape(rows, -1)
 
     def rewind(self, length: int) -> bool:
-        """Keep the first `length` tokens. False where the cache cannot; rewinding to 0 always works."""
-        # A restored sliding-window cache holds its last window alone.
+        """Keep the first `length` tokens. Returns False if the cache cannot. Rewinding to 0 always works."""
+        # A restored sliding-window cache holds only its last window.
         oldest = api.llama_memory_seq_pos_min(self._memory, _SEQUENCE)
         if self._window and length and oldest > max(0, length - self._window + 1):
             return False
         return bool(api.llama_memory_seq_rm(self._memory, _SEQUENCE, length, -1))
 
     def checkpoint(self) -> bytearray:
-        """The part of the state that cannot be rewound."""
+        """A copy of the recurrent part of the state, which cannot be rewound."""
         return self._state(api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
 
     def return_to(self, checkpoint: bytearray, length: int) -> bool:

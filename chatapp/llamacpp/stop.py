@@ -11,7 +11,9 @@ class StoppedError(Exception):
 
 
 class StopFlag:
-    """llama.cpp asks at every graph node, too often for a Python callback, so it calls C's `strlen` on this buffer."""
+    """llama.cpp calls its abort callback at every graph node, which is too often for Python. So the callback is C's
+    `strlen`, on a buffer that is empty until the flag is set.
+    """
 
     def __init__(self) -> None:
         self._buffer = ctypes.create_string_buffer(2)

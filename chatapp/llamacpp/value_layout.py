@@ -17,7 +17,7 @@ _F16, _F16_BYTES = 1, 2
 
 
 def transpose_values(state: bytearray) -> None:
-    """In place. Raises ValueError, perhaps midway, for anything but one plain cache of 16-bit floats."""
+    """Change the layout in place. Raises ValueError, perhaps midway, unless it is one plain cache of 16-bit floats."""
     try:
         _transpose(state)
     except struct.error as error:

@@ -2,7 +2,7 @@
 
 from chatapp.prompts.choice import NoTemplateError, choose_format, read_template
 from chatapp.prompts.library import apply_chat_template, decode_reply
-from chatapp.prompts.messages import check_messages, check_tools, conversation, tools_beside
+from chatapp.prompts.messages import check_messages, check_tools, tools_beside
 from chatapp.prompts.prompt import Prompt, PromptFormat
 from chatapp.prompts.sandbox import TemplateError
 from chatapp.prompts.start import ReplyStart, begin_reply
@@ -20,7 +20,6 @@ __all__ = [
     "check_messages",
     "check_tools",
     "choose_format",
-    "conversation",
     "decode_reply",
     "read_template",
     "split_thinking",

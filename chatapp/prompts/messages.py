@@ -26,9 +26,10 @@ def check_messages(value: Any, name: str) -> list[OpenAIMessage]:
     messages = [_message(item, f"{name}, message {number}") for number, item in enumerate(items, 1)]
     given = _object(value, name).get("system") if isinstance(value, dict) else None
     system = _message({"role": "system", "content": given}, f'{name}, "system"')["content"]
-    if system and messages and messages[0]["role"] == "system" and messages[0]["content"] not in (system, ""):
+    has_system = bool(messages) and messages[0]["role"] == "system"
+    if system and has_system and messages[0]["content"] not in (system, ""):
         raise ChatappError(f'{name} has both a top-level "system" and a different system message: remove one.')
-    return with_system(messages, system or None)
+    return [{"role": "system", "content": system}, *messages[has_system:]] if system else messages
 
 
 def check_tools(value: Any, name: str) -> list[Tool]:
@@ -41,18 +42,6 @@ def tools_beside(value: Any, name: str) -> list[Tool]:
     """Check and return the top-level `tools` (or older `functions`) of a request body. A plain list has none."""
     body = _object(value, name) if isinstance(value, dict) else {}
     return check_tools(body.get("tools") or body.get("functions") or [], f'{name}, "tools"')
-
-
-def conversation(messages: list[OpenAIMessage], system: str | None, text: str) -> list[OpenAIMessage]:
-    """Apply `with_system`, and append `text`, if there is any, as a user message."""
-    limits.check_message(text)
-    return with_system(messages, system) + ([{"role": "user", "content": text}] if text else [])
-
-
-def with_system(messages: list[OpenAIMessage], system: str | None) -> list[OpenAIMessage]:
-    """Put `system` first, in place of any system message that is already there. None changes nothing."""
-    has_system = bool(messages) and messages[0]["role"] == "system"
-    return messages if system is None else [{"role": "system", "content": system}, *messages[has_system:]]
 
 
 def _listed(value: Any, key: str, name: str, example: str) -> list[Any]:

@@ -2,23 +2,22 @@
 
 import json
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
-
-import pygtrie
 
 from chatapp import limits
 from chatapp.chat.settings import FORMATS, SPECS, STRATEGIES, parse_settings, setting_name
-from chatapp.chat.tree import RAW, Chat
+from chatapp.chat.tree import RAW, Chat, Draft
 from chatapp.errors import ChatappError, UsageError
+from chatapp.exchange.files import KINDS
 from chatapp.inputs import parse_json, read_regular_file, typed_path
 from chatapp.models.catalog.known import list_models
-from chatapp.safetext import fenced
 from chatapp.session import steering
 from chatapp.session.manager import Session
+from chatapp.views.origin import origin
 
 type View = Literal[
     "help",
@@ -35,13 +34,15 @@ type View = Literal[
     "export",
     "exit",
 ]
-# A name alone, so that `/usr/bin/env fails` is a message.
+# A command's name has only letters, so `/usr/bin/env fails` is a message.
 _COMMAND = re.compile(r"/([A-Za-z]+)(?:\s(.*))?", re.DOTALL)
+_LONGEST_COMPLETED = 200
+_END_OF_FILE = "```\n\n"
 
 
 @dataclass(frozen=True)
 class Show:
-    """The part of a command that each front end does in its own way."""
+    """Asks the front end to show something. The screen opens a panel or a dialog, and the REPL prints lines."""
 
     view: View
     argument: str = ""
@@ -61,13 +62,31 @@ class SlashCommand:
     choices: Choices | None = None
 
 
-def is_command(text: str) -> bool:
-    return _COMMAND.fullmatch(text) is not None
+def split_command(text: str) -> tuple[str, str]:
+    """What stays in the draft, and the command that Enter would run, if there is one.
+
+    A command is the whole draft. It may also follow a file that `/read` put there, and `/read` may follow any text.
+    """
+    if _COMMAND.fullmatch(text):
+        return "", text
+    start = _command_line(text, "/")
+    return (text[:start], text[start:]) if start else (text, "")
 
 
 def as_message(text: str) -> str:
-    """`//help` sends `/help`."""
-    return text[1:] if text.startswith("/") and is_command(text[1:]) else text
+    """Wherever `/help` would be a command, `//help` sends `/help`."""
+    if text.startswith("/") and _COMMAND.fullmatch(text, 1):
+        return text[1:]
+    start = _command_line(text, "//")
+    return text[:start] + text[start + 1 :] if start else text
+
+
+def _command_line(text: str, slashes: str) -> int:
+    """Where the last line starts, if it names a command after `slashes` and may be one there. Otherwise 0."""
+    start = text.rfind("\n") + 1
+    match = _COMMAND.fullmatch(text, start + len(slashes) - 1) if text.startswith(slashes, start) else None
+    name = match[1].lower() if match else ""
+    return start if name == "read" or (name in COMMANDS and text.endswith(_END_OF_FILE, 0, start)) else 0
 
 
 def run_command(session: Session, text: str) -> Outcome:
@@ -78,26 +97,40 @@ def run_command(session: Session, text: str) -> Outcome:
     return command.run(session, match[2] or "")
 
 
+@contextmanager
+def using_command(session: Session) -> Iterator[str]:
+    """Take the command out of the draft, for the caller to run. If it fails, it goes back for the user to correct."""
+    draft, chat, before = session.draft, session.chat, deepcopy(session.draft)
+    kept, command = split_command(draft.text)
+    draft.clear(keeping=kept)
+    try:
+        yield command
+    except ChatappError:
+        session.draft = before
+        raise
+    session.chats.remember(chat, command)
+
+
+def command_help() -> list[tuple[str, str]]:
+    return [(f"/{name} {command.arguments}", command.help) for name, command in COMMANDS.items()]
+
+
 def completions(session: Session, text: str) -> list[str]:
-    """The whole lines that `text` could become."""
+    """The whole lines that the last line of `text` could become."""
+    text = text[-_LONGEST_COMPLETED:].rpartition(_END_OF_FILE)[2]
     name, space, argument = text.removeprefix("/").lower().partition(" ")
-    if not text.startswith("/") or len(text) > 200:
+    if not text.startswith("/") or len(text) == _LONGEST_COMPLETED:
         return []
     if not space:
-        return [f"/{found}" for found in sorted(_names().keys(name))] if _names().has_node(name) else []
+        return [f"/{found}" for found in sorted(COMMANDS) if found.startswith(name)]
     choices = COMMANDS[name].choices if name in COMMANDS else None
     return [
         f"/{name} {choice}" for choice in (choices(session) if choices else []) if choice.lower().startswith(argument)
     ]
 
 
-@cache
-def _names() -> pygtrie.CharTrie:
-    return pygtrie.CharTrie(COMMANDS)
-
-
 def _described(session: Session, name: str) -> str:
-    value, source = session.preferences.sources.resolve(session.chat.settings)[name]
+    value, source = session.settings_with_sources()[name]
     return f"{name} is {'not set' if value is None else json.dumps(value, ensure_ascii=False)} ({source})."
 
 
@@ -111,7 +144,7 @@ def _setting(name: str) -> Handler:
 
 
 def _typed_value(name: str, text: str) -> object:
-    """Text settings take JSON too, which can spell an empty text, a newline or a list."""
+    """A text setting may be given as JSON, which can spell an empty text, a newline or a list."""
     if text[0] in ('"[{' if SPECS[name].repeats else '"'):
         with suppress(ChatappError):
             return parse_json(text, name)
@@ -127,7 +160,7 @@ def _set(session: Session, argument: str) -> Outcome:
 
 def _preset(session: Session, name: str) -> str:
     if not name.strip():
-        return f"Presets: {', '.join(session.preferences.config.presets) or 'none; add them to config.toml'}."
+        return f"Presets: {', '.join(session.sources.config.presets) or 'none; add them to config.toml'}."
     session.use_preset(name.strip())
     return f"Using the preset {name.strip()}."
 
@@ -147,12 +180,12 @@ def _think(session: Session, argument: str) -> str:
     word = argument.strip().lower() or ("off" if session.settings.var.get("enable_thinking", True) else "on")
     if word not in ("on", "off"):
         raise UsageError("Write /think on or /think off.")
-    session.change("var", session.settings.var | {"enable_thinking": word == "on"})
+    session.change("var", {**session.settings.var, "enable_thinking": word == "on"})
     return f"Thinking is {word}{'' if session.prepared.format else ', if the format has a switch for it'}."
 
 
 def _prefill(session: Session, text: str) -> str:
-    session.reply_start = text
+    session.draft.reply_start = text
     return (
         f"The next reply starts with {json.dumps(text, ensure_ascii=False)}." if text else "The reply start is cleared."
     )
@@ -163,7 +196,7 @@ def _regen(session: Session, _: str) -> None:
 
 
 def _continue(session: Session, _: str) -> None:
-    session.run(steering.continued(session.last("assistant", RAW), session.vocabulary))
+    session.run(steering.continued(session.last("assistant", RAW), session.model.vocabulary))
 
 
 def _edit(session: Session, argument: str) -> Outcome:
@@ -185,12 +218,13 @@ def _leading_number(argument: str) -> tuple[int | None, str]:
 
 def _pick(session: Session, argument: str) -> None:
     message = session.last("assistant", RAW)
-    tokens = message.reply.tokens if message.reply else ()
+    tokens = steering.pickable(message.reply) if message.reply else []
     match = re.fullmatch(r"\s*([0-9]{1,9}) +([0-9]{1,9})\s*", argument)
-    index, rank = (int(match[1]) - 1, int(match[2]) - 1) if match else (-1, -1)
-    if not (0 <= index < len(tokens) and 0 <= rank < len(tokens[index].top)):
+    number, rank = (int(match[1]) - 1, int(match[2]) - 1) if match else (-1, -1)
+    if not (0 <= number < len(tokens) and 0 <= rank < len(tokens[number][1].top)):
         raise UsageError("Write /pick TOKEN ALTERNATIVE, with the numbers that /tokens shows.")
-    session.run(steering.picked(message, index, tokens[index].top[rank], session.vocabulary))
+    index, token = tokens[number]
+    session.run(steering.picked(message, index, token.top[rank], session.model.vocabulary))
 
 
 def _branch(session: Session, argument: str) -> str:
@@ -205,7 +239,8 @@ def _branch(session: Session, argument: str) -> str:
     if argument.strip().lower() not in steps:
         raise UsageError(f"Write /branch next, previous, or a number from 1 to {len(siblings)}.")
     shown = session.switch_branch(forks[-1], steps[argument.strip().lower()])
-    return f"Branch {siblings.index(shown) + 1} of {len(siblings)}."
+    written_by = f", written by {origin(shown.reply)}" if shown.reply and shown.reply.model else ""
+    return f"Branch {siblings.index(shown) + 1} of {len(siblings)}{written_by}."
 
 
 def _heal(session: Session, strategy: str) -> Outcome:
@@ -217,9 +252,9 @@ def _format(session: Session, name: str) -> Outcome:
 
 
 def _raw(session: Session, text: str) -> str:
-    if session.chat.raw and not text:
+    if session.mode.name == RAW and not text:
         return _new(session, "")
-    session.open(Chat(raw=True, draft=text))
+    session.open(Chat(raw=True, draft=Draft(text)))
     return "Raw mode: the text is completed as it stands, with no template. A new chat leaves it."
 
 
@@ -228,9 +263,13 @@ def _read(session: Session, argument: str) -> str:
         raise UsageError("Write /read FILE.")
     path = typed_path(argument)
     text = read_regular_file(path, limits.MESSAGE_CHARACTERS).replace("\r\n", "\n")
-    block = text if session.chat.raw else f"{path.name}:\n{fenced(text.rstrip(chr(10)), path.suffix[1:])}\n\n"
-    limits.check_message(session.draft + block)
-    session.draft += block
+    if not session.mode.has_transcript:
+        session.require_idle()  # The completion that is being written would replace the file.
+    block = session.mode.file_block(path, text)
+    limits.check_message(session.draft.text + block)
+    session.draft.text += block
+    session.save()
+    session.read_ahead()
     return f"{path.name} is in the draft: add your question and send it."
 
 
@@ -260,7 +299,7 @@ def _fixed(*choices: str) -> Choices:
 
 
 def _presets(session: Session) -> list[str]:
-    return list(session.preferences.config.presets)
+    return list(session.sources.config.presets)
 
 
 def _models(_: Session) -> list[str]:
@@ -292,12 +331,10 @@ _TABLE = (
     SlashCommand("chats", "[QUERY]", "List, search and open saved chats", _show("chats")),
     SlashCommand("rename", "TITLE", "Rename this chat", _rename),
     SlashCommand("delete", "", "Delete this chat", _show("delete")),
-    SlashCommand(
-        "export", "[FILE]", "Write this chat as .md, .json or .html", _show("export"), _fixed("md", "json", "html")
-    ),
+    SlashCommand("export", "[FILE]", "Write this chat as .md, .json or .html", _show("export"), _fixed(*KINDS)),
     SlashCommand("help", "", "Show the keys and commands", _show("help")),
     SlashCommand("exit", "", "Quit", _show("exit")),
     SlashCommand("clear", "", "The same as /new", _new),
     SlashCommand("bye", "", "The same as /exit", _show("exit")),
 )
-COMMANDS = {command.name: command for command in _TABLE}
+COMMANDS = frozendict({command.name: command for command in _TABLE})

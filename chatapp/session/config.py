@@ -1,22 +1,20 @@
-"""config.toml, and which of a setting's sources wins."""
+"""Reads config.toml."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from chatapp.chat.settings import SPECS, Settings, parse_settings
+from chatapp.chat.settings import SPECS, parse_settings
 from chatapp.errors import ChatappError, UsageError
 from chatapp.folders import config_folder
 from chatapp.inputs import key_name, read_toml
-lazy from chatapp.models.catalog.known import model_name
-lazy from chatapp.models.locate import present_model
 
 type Values = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Config:
-    """The names of presets and models are in lower case."""
+    """The contents of config.toml. The names of presets and models are in lower case."""
 
     settings: Values = field(default_factory=dict)
     presets: dict[str, Values] = field(default_factory=dict)
@@ -47,7 +45,7 @@ def load_config() -> Config:
 
 
 def _taken(table: Values, name: str) -> list[Any]:
-    """Remove a key, in each of its spellings, and give the values."""
+    """Remove a key from the table, in whatever letter cases it has there, and return its values."""
     return [table.pop(key) for key in list(table) if key_name(key) == name]
 
 
@@ -73,45 +71,3 @@ def _parsed(path: Path, where: str, table: Values) -> Values:
     if "template" in values:
         values["template"] = str(path.parent / values["template"])
     return values
-
-
-@dataclass
-class Sources:
-    """Everything that can give a setting, apart from the chat itself."""
-
-    config: Config
-    options: Values = field(default_factory=dict)
-    preset: Values = field(default_factory=dict)
-    model_name: str = ""
-    model_file: Values = field(default_factory=dict)
-
-    def resolve(self, chat: Values) -> dict[str, tuple[Any, str]]:
-        """Each setting's value and where it comes from."""
-        layers = {
-            "option": self.options,
-            "preset": self.preset,
-            "this chat": chat,
-            "config.toml, for this model": self.config.models.get(self.model_name.lower(), {}),
-            "config.toml": self.config.settings,
-            "the model's file": self.model_file,
-            "default": vars(Settings()),
-        }
-        found: dict[str, tuple[Any, str]] = {}
-        for source, layer in layers.items():
-            # A template replaces the format, so one from a later source must not hide a format from this one.
-            values = {"template": None} | layer if "format" in layer else layer
-            found = {name: (value, source) for name, value in values.items()} | found
-        return {name: found[name] for name in SPECS}
-
-    def settings(self, chat: Values) -> Settings:
-        return Settings(**{name: value for name, (value, _) in self.resolve(chat).items()})
-
-
-def command_settings(given: Values, preset: str | None, model: str | None, chat: Values) -> Settings:
-    """The settings of a command that loads no weights."""
-    config = load_config()
-    sources = Sources(config, given, config.preset(preset))
-    if config.models:
-        path = present_model(model)
-        sources.model_name = model_name(path) if path else ""
-    return sources.settings(chat)

@@ -1,133 +1,22 @@
 """Opens the SQLite file, runs transactions on it, and turns its failures into sentences."""
 
+import errno
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from sqlite3 import Connection
+lazy import shutil
 
 from chatapp.folders import make_private
-from chatapp.store.errors import StoreError
-from chatapp.store.schema import APPLICATION_ID, MIGRATIONS, PAGE_BYTES
+from chatapp.limits import MB
+from chatapp.store import schema
+from chatapp.store.errors import DamagedError, StoreError
+from chatapp.store.values import rows
+lazy from chatapp.store import version1
 
 LOCK_WAIT_SECONDS = 10.0
-
-
-class Database:
-    """Where the file cannot be written it is still read, and each later use tries for writing again."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path.absolute()
-        self._connection: sqlite3.Connection | None = None
-        self._damaged = False
-        with self.reading():
-            pass
-
-    def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
-
-    @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
-        with self._explained("read"), ExitStack() as stack:
-            try:
-                connection = self._writable()
-            except OSError, sqlite3.OperationalError:
-                connection = stack.enter_context(closing(self._read_only()))
-            with _transaction(connection, "DEFERRED"):
-                yield connection
-
-    @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        if self._damaged:
-            raise self._damage()
-        with self._explained("save to"), _transaction(self._writable(), "IMMEDIATE") as connection:
-            self._version(connection)  # a newer chatapp may have migrated it meanwhile
-            yield connection
-
-    def empty_log(self) -> None:
-        """Remove the old copies of pages that the write-ahead log holds."""
-        with self._explained("clear the log of"):
-            if all(self._writable().execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] for _ in _attempts()):
-                raise StoreError(f"The chat is deleted, but {self.path}-wal keeps its text until its reader closes it.")
-
-    def _writable(self) -> sqlite3.Connection:
-        if self._connection is None:
-            make_private(self.path.parent)
-            # Never open a file that exists: closing it would drop this process's locks on it.
-            with suppress(FileExistsError):
-                self.path.touch(mode=0o600, exist_ok=False)
-            with ExitStack() as on_failure:
-                connection = on_failure.enter_context(closing(self._connect("mode=rw")))
-                self._prepare(connection)
-                on_failure.pop_all()
-            self._connection = connection
-        return self._connection
-
-    def _prepare(self, connection: sqlite3.Connection) -> None:
-        version = self._version(connection)
-        connection.execute(f"PRAGMA page_size = {PAGE_BYTES}")
-        _use_log(connection)
-        for pragma in ("synchronous = NORMAL", "secure_delete = ON", "foreign_keys = ON", "temp_store = MEMORY"):
-            connection.execute(f"PRAGMA {pragma}")
-        if version < len(MIGRATIONS):
-            with _transaction(connection, "IMMEDIATE"):
-                _migrate(connection, self._version(connection))
-
-    def _read_only(self) -> sqlite3.Connection:
-        if self.path.exists() and self.path.stat().st_size:
-            # Reading a WAL file makes two files beside it, unless they are there or it is declared immutable.
-            log = Path(f"{self.path}-wal")
-            with ExitStack() as on_failure:
-                connection = self._connect("mode=ro" if log.exists() and log.stat().st_size else "immutable=1")
-                on_failure.callback(connection.close)
-                if self._version(connection):
-                    on_failure.pop_all()
-                    return connection
-        empty = sqlite3.connect(":memory:", isolation_level=None)
-        _migrate(empty, 0)
-        return empty
-
-    def _connect(self, options: str) -> sqlite3.Connection:
-        return sqlite3.connect(
-            f"{self.path.as_uri()}?{options}", timeout=LOCK_WAIT_SECONDS, isolation_level=None, uri=True
-        )
-
-    def _version(self, connection: sqlite3.Connection) -> int:
-        application, version, has_tables = connection.execute(
-            "SELECT *, EXISTS (SELECT 1 FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if has_tables and application != APPLICATION_ID:
-            raise StoreError(f"{self.path} is another program's database and was left untouched: move it away.")
-        if version > len(MIGRATIONS):
-            raise StoreError(f"{self.path} is from a newer chatapp and was left untouched: upgrade chatapp.")
-        return int(version)
-
-    def _damage(self) -> StoreError:
-        return StoreError(f"{self.path} is damaged and was left untouched: restore a backup, or move it away.")
-
-    @contextmanager
-    def _explained(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise StoreError(f"Cannot {action} {self.path}: {error.strerror}.") from error
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
-            # A stored value that this program cannot have written or, in a save, one that it cannot store.
-            if action == "read":
-                raise self._damage() from error
-            raise StoreError(f"Cannot {action} {self.path}: {error}.") from error
-        except sqlite3.Error as error:
-            code = _code(error)
-            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                self._damaged = True
-                raise self._damage() from error
-            if code == sqlite3.SQLITE_READONLY:
-                self.close()  # SQLite opened it for reading only, and would never try again
-            raise StoreError(f"Cannot {action} {self.path}: {_CAUSES.get(code, error)}.") from error
-
-
 _CAUSES = {
     sqlite3.SQLITE_FULL: "the disk is full, so free some space",
     sqlite3.SQLITE_IOERR: "the disk is full or failing",
@@ -137,42 +26,179 @@ _CAUSES = {
 }
 
 
+class Database:
+    """A file that cannot be written is still read, and each later write tries again."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.marker = Path(f"{self.path}-scrub")  # removing this file makes a running scrub give way
+        self._connection: Connection | None = None
+        self._copy: Connection | None = None  # in memory, of a format 1 store that cannot be upgraded
+        self._damaged = False
+
+    def close(self) -> None:
+        for connection in filter(None, (self._connection, self._copy)):
+            connection.close()
+        self._connection = self._copy = None
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self.explained("read"), ExitStack() as stack:
+            try:
+                db = self._connection or self._copy or self._writable()
+            except (OSError, sqlite3.OperationalError) as error:
+                if _code(error) == sqlite3.SQLITE_BUSY:
+                    raise  # another process is still upgrading it
+                db = self._read_only(stack)
+            db.execute("BEGIN")
+            with db:
+                yield db
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self.explained("save to"):
+            if self._damaged:
+                raise DamagedError
+            with self._writable() as db:
+                self._exclusively(db, "BEGIN IMMEDIATE")
+                self._version(db)  # a newer chatapp may have upgraded it meanwhile
+                # A scrub puts the whole file in the log. Copying that back is its job, and too slow for a save.
+                db.execute(f"PRAGMA wal_autocheckpoint = {0 if owed_scrub(db) else 1000}")
+                yield db
+
+    def check_room(self) -> None:
+        """Refuse to begin a rewrite of the whole file that would fill the disk."""
+        if shutil.disk_usage(self.path.parent).free < (needed := 2 * self.path.stat().st_size):
+            raise OSError(errno.ENOSPC, f"the disk is full, and rewriting it needs {needed // MB + 1:,} MB")
+
+    def checkpoint(self, mode: str = "PASSIVE") -> bool:
+        """Copy the write-ahead log into the file, and return whether all of it was copied. PASSIVE blocks no writer."""
+        is_busy, logged, copied = self._writable().execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
+        return not is_busy and logged == copied
+
+    def empty_log(self) -> None:
+        """Remove the old copies of pages that the write-ahead log holds."""
+        self.checkpoint()
+        self._writable().execute("PRAGMA busy_timeout = 0")  # TRUNCATE would keep writers out while it waited
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        while not (self.checkpoint() and self.checkpoint("TRUNCATE")):
+            if time.monotonic() > deadline:
+                raise StoreError(f"The chat is deleted, but {self.path}-wal keeps its text until its reader closes it.")
+            time.sleep(0.005)
+
+    def _exclusively(self, db: Connection, statement: str) -> None:
+        """Run a statement that needs the write lock. SQLite's own waiting could not ask a scrub to give way."""
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        db.execute("PRAGMA busy_timeout = 0")
+        try:
+            while True:
+                with suppress(OSError):
+                    self.marker.unlink()
+                try:
+                    db.execute(statement)
+                    return
+                except sqlite3.OperationalError as error:
+                    if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                time.sleep(0.002)
+        finally:
+            db.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000:.0f}")
+
+    def _writable(self) -> Connection:
+        if self._connection is None:
+            make_private(self.path.parent)
+            # Never open a file that exists: closing it would drop this process's locks on it.
+            with suppress(FileExistsError):
+                self.path.touch(mode=0o600, exist_ok=False)
+            with ExitStack() as on_failure:
+                db = on_failure.enter_context(closing(self._connect("mode=rw")))
+                if self._version(db) < schema.VERSION:
+                    self._upgrade(db)
+                db.executescript("""PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+                    PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY""")
+                on_failure.pop_all()
+            self.close()
+            self._connection = db
+        return self._connection
+
+    def _upgrade(self, db: Connection) -> None:
+        """Make or replace the tables in one transaction, so that a kill or a full disk changes nothing."""
+        self.check_room()
+        self._exclusively(db, "PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA secure_delete = OFF")  # the scrub that follows clears the old pages
+        with db, closing(self._connect("mode=ro")) as old:
+            self._exclusively(db, "BEGIN IMMEDIATE")
+            if (version := self._version(db)) == 0:
+                schema.create(db)
+            elif version == 1:
+                for table in version1.TABLES:
+                    db.execute(f"DROP TABLE {table}")
+                schema.create(db)
+                version1.copy(old, db)  # `old` sees the dropped tables until this commits
+                db.execute("INSERT INTO owed_scrubs DEFAULT VALUES")
+
+    def _read_only(self, stack: ExitStack) -> Connection:
+        version = 0
+        if self.path.exists() and self.path.stat().st_size:
+            # Reading a WAL file makes two files beside it, unless they are there or it is declared immutable.
+            log = Path(f"{self.path}-wal")
+            options = "mode=ro" if log.exists() and log.stat().st_size else "immutable=1"
+            db = stack.enter_context(closing(self._connect(options)))
+            db.execute("BEGIN")
+            if (version := self._version(db)) == schema.VERSION:
+                db.commit()
+                return db
+        with ExitStack() as unless_kept:
+            copy = unless_kept.enter_context(closing(sqlite3.connect(":memory:", isolation_level=None)))
+            with copy:
+                copy.execute("BEGIN")
+                schema.create(copy)
+                if version:
+                    version1.copy(db, copy)
+            self._copy = copy
+            unless_kept.pop_all()
+        return copy
+
+    def _connect(self, options: str) -> Connection:
+        uri = f"{self.path.as_uri()}?{options}"
+        return sqlite3.connect(uri, timeout=LOCK_WAIT_SECONDS, isolation_level=None, uri=True)
+
+    def _version(self, db: Connection) -> int:
+        query = "SELECT *, EXISTS (SELECT 1 FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        [(application, version, has_tables)] = rows(db, tuple[int, int, int], query)
+        if has_tables and application != schema.APPLICATION_ID:
+            raise StoreError(f"{self.path} is another program's database and was left untouched: move it away.")
+        if version > schema.VERSION:
+            raise StoreError(f"{self.path} is from a newer chatapp and was left untouched: upgrade chatapp.")
+        return version
+
+    @contextmanager
+    def explained(self, action: str) -> Iterator[None]:
+        """Turn a failure of the disk or the file into a `StoreError`. Any other is a fault of ours, and passes."""
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(f"Cannot {action} {self.path}: {error.strerror}.") from error
+        except (sqlite3.DatabaseError, DamagedError) as error:
+            code = _code(error)
+            is_corrupt = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+            self._damaged |= is_corrupt
+            # Python gives no code for stored text that is not UTF-8.
+            if is_corrupt or isinstance(error, DamagedError) or str(error).startswith("Could not decode to UTF-8"):
+                raise StoreError(
+                    f"{self.path} is damaged and was left untouched: restore a backup, or move it away."
+                ) from error
+            if not isinstance(error, sqlite3.OperationalError):
+                raise
+            if code == sqlite3.SQLITE_READONLY and self._connection:
+                self.close()  # SQLite opened it for reading only, and would never try again
+            raise StoreError(f"Cannot {action} {self.path}: {_CAUSES.get(code, error)}.") from error
+
+
+def owed_scrub(db: Connection) -> int | None:
+    """The number of the latest deletion whose traces may still be in the file."""
+    return next(rows(db, tuple[int | None], "SELECT max(key) FROM owed_scrubs"))[0]
+
+
 def _code(error: Exception) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-@contextmanager
-def _transaction(connection: sqlite3.Connection, kind: str) -> Iterator[sqlite3.Connection]:
-    connection.execute(f"BEGIN {kind}")
-    with connection:
-        yield connection
-
-
-def _attempts() -> Iterator[None]:
-    """For the two steps where SQLite refuses a rival at once instead of waiting: switching to WAL, and a checkpoint."""
-    deadline = time.monotonic() + LOCK_WAIT_SECONDS
-    while True:
-        yield
-        if time.monotonic() > deadline:
-            return
-        time.sleep(0.005)
-
-
-def _use_log(connection: sqlite3.Connection) -> None:
-    for _ in _attempts():
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if _code(error) != sqlite3.SQLITE_BUSY:
-                raise
-            refusal = error
-    raise refusal
-
-
-def _migrate(connection: sqlite3.Connection, version: int) -> None:
-    for migration in MIGRATIONS[version:]:
-        for statement in migration:
-            connection.execute(statement)
-    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -9,3 +9,7 @@ class StoreError(ChatappError):
 
 class ChatDeletedError(StoreError):
     """The chat was deleted after it was opened."""
+
+
+class DamagedError(Exception):
+    """A stored value cannot be decoded. `Database` turns this into a `StoreError` that names the file."""

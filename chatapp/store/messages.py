@@ -1,110 +1,119 @@
-"""Writes and reads messages. A write touches only the last part of the text and of the tokens."""
+"""Writes and reads messages, with their replies and tokens."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import Any
 
-from chatapp.chat.reply import GivenPrompt, Reply, Seconds, Usage
+from msgspec.structs import replace
+
+from chatapp.chat.parts import Part, Text, Thinking, written
+from chatapp.chat.reply import Reply, Token
 from chatapp.chat.tree import Message
-from chatapp.store import index, parts
-from chatapp.store.packing import FRAME_TOKENS, PackedTokens, frames, pack
-from chatapp.store.parts import Owner
-from chatapp.store.records import dump, read_healing, to_json
+from chatapp.safetext import well_formed
+from chatapp.store import index
+from chatapp.store.packing import PackedTokens
+from chatapp.store.values import dump, parse, rows
 
-PART_CHARACTERS = 4096
-_FINISHED = 100
-# A reply's fields, apart from its tokens: those that are known early, and those that change to the end.
-_SETUP = ("model", "vocabulary", "settings", "seed", "start", "healing", "prompt")
+# These fields of a reply change at every save. The others can be large, so they have a row of their own.
 _OUTCOME = ("usage", "seconds", "finish", "error")
+_SETUP = tuple(name for name in Reply.__struct_fields__ if name not in (*_OUTCOME, "typed", "tokens"))
+_LONGEST_TAIL = 4096  # characters
 
 
-class _Progress(NamedTuple):
-    """How far a message has come. Each figure only rises."""
-
-    length: int = 0
-    typed_count: int = 0
-    token_count: int = 0
-    stage: int = 0  # 0 with no reply; rises whenever the reply's setup, which may be large, is worth writing again
+def is_unfinished(message: Message) -> bool:
+    return message.reply is not None and message.reply.finish is None
 
 
-def _progress(message: Message) -> _Progress:
-    if not (reply := message.reply):
-        return _Progress(len(message.content))
-    stage = _FINISHED if reply.finish else 1 + sum(map(bool, (reply.model, reply.healing, reply.prompt.text)))
-    return _Progress(len(message.content), len(reply.typed), len(reply.tokens), stage)
+def setup_of(reply: Reply) -> tuple[Any, ...]:
+    """The fields that seldom change while a reply streams. Comparing two of these tells whether one did."""
+    return reply.typed, *(getattr(reply, name) for name in _SETUP)
 
 
-def is_saved(db: Connection, chat_key: int, message_id: int) -> bool:
-    return bool(db.execute("SELECT 1 FROM messages WHERE chat = ? AND id = ?", (chat_key, message_id)).fetchone())
-
-
-def write_message(db: Connection, chat_key: int, message: Message) -> bool:
-    """Write what is new in a message. Returns whether the message itself is new."""
-    row = db.execute(
-        "SELECT key, length, typed_count, token_count, stage FROM messages WHERE chat = ? AND id = ?",
-        (chat_key, message.id),
-    ).fetchone()
-    owner = Owner(chat_key, row[0]) if row else _insert(db, chat_key, message)
-    saved, now = _Progress(*row[1:]) if row else _Progress(), _progress(message)
-    if now.length < saved.length or now.token_count < saved.token_count or now.stage < saved.stage:
+def write_message(db: Connection, chat_key: int, message: Message, keep_setup: bool = False) -> bool:
+    """Returns whether the message is new. `keep_setup` says that what `setup_of` gives is saved already."""
+    reply, content, unfinished = message.reply, well_formed(message.content), is_unfinished(message)
+    query = "SELECT key, start, tail FROM messages LEFT JOIN unfinished ON message = key WHERE chat = ? AND id = ?"
+    key, start, tail = next(rows(db, tuple[int, int | None, str | None], query, chat_key, message.id), (0, None, None))
+    is_new, goes_on = not key, bool(key and unfinished)
+    if goes_on and (start is None or len(content) < start + len(tail or "")):
         return False  # an old copy of a reply that another process went on writing
-    if now.length > saved.length:
-        for start in range(saved.length - saved.length % PART_CHARACTERS, now.length, PART_CHARACTERS):
-            parts.write(db, owner, "text", message.content[start : start + PART_CHARACTERS], start // PART_CHARACTERS)
-        index.add(db, owner, message.content, saved.length)
-    if message.reply:
-        _write_reply(db, owner, message.reply, saved, now)
-    db.execute(
-        "UPDATE messages SET (length, typed_count, token_count, stage) = (?, ?, ?, ?) WHERE key = ?",
-        (*now, owner.message),
+    state = reply and dump({name: getattr(reply, name) for name in _OUTCOME}), _outline(message)
+    if is_new:
+        values = chat_key, message.id, message.parent, message.role, message.created, *state, content
+        key = db.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid or 0
+    elif not goes_on:
+        index.remove(db, "key", key)
+        db.execute("DELETE FROM unfinished WHERE message = ?", (key,))
+    # SQLite rewrites a whole row to change it. So the end of a long reply grows in `unfinished`, a row of its own.
+    if not (goes_on and start and start > _LONGEST_TAIL >= len(content) - start):
+        start = len(content)
+        if not is_new:
+            db.execute(
+                "UPDATE messages SET (outcome, parts, content) = (?, ?, ?) WHERE key = ?", (*state, content, key)
+            )
+    if unfinished:
+        db.execute("REPLACE INTO unfinished VALUES (?, ?, ?, ?, ?)", (key, start, *state, content[start:]))
+    if not goes_on:
+        index.add(db, key, content, unfinished)
+    if reply:
+        if not (goes_on and keep_setup):
+            db.execute(
+                "REPLACE INTO replies VALUES (?, ?)", (key, dump({name: getattr(reply, name) for name in _SETUP}))
+            )
+            _write_tokens(db, key, True, reply.typed, 0)
+        # Generated tokens only grow, so every frame before the last saved one stays as it is.
+        query = "SELECT start FROM tokens WHERE message = ? AND typed = 0 ORDER BY start DESC LIMIT 1"
+        (start,) = next(rows(db, tuple[int], query, key), (0,))
+        if start < len(reply.tokens):
+            _write_tokens(db, key, False, reply.tokens[start:] if start else reply.tokens, start)
+    return is_new
+
+
+def _write_tokens(db: Connection, key: int, typed: bool, tokens: Sequence[Token], start: int) -> None:
+    db.execute("DELETE FROM tokens WHERE message = ? AND typed = ? AND start >= ?", (key, typed, start))
+    for count, frame in PackedTokens.of(tokens).frames:
+        db.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?)", (key, typed, start, count, frame))
+        start += count
+
+
+def read_messages(db: Connection, chat_key: int, known: list[int]) -> Iterator[Message]:
+    """A chat's messages, oldest first, apart from those whose id is in `known`."""
+    query = """SELECT key, id, parent, role, created, iif(tail IS NULL, m.parts, u.parts), content || ifnull(tail, ''),
+        ifnull(u.outcome, m.outcome), ifnull(setup, '')
+        FROM messages m LEFT JOIN unfinished u ON u.message = key LEFT JOIN replies r ON r.message = key
+        WHERE chat = ? AND id NOT IN (SELECT value FROM json_each(?)) ORDER BY key"""
+    found = rows(
+        db, tuple[int, int, int | None, str, float, str | None, str, str | None, str], query, chat_key, dump(known)
     )
-    return not row
-
-
-def _insert(db: Connection, chat_key: int, message: Message) -> Owner:
-    values = chat_key, message.id, message.parent, message.role, message.created
-    key = db.execute("INSERT INTO messages (chat, id, parent, role, created) VALUES (?, ?, ?, ?, ?)", values).lastrowid
-    assert key is not None
-    if message.extra:
-        parts.write(db, Owner(chat_key, key), "extra", dump(message.extra))
-    return Owner(chat_key, key)
-
-
-def _write_reply(db: Connection, owner: Owner, reply: Reply, saved: _Progress, now: _Progress) -> None:
-    if now.stage > saved.stage:
-        parts.write(db, owner, "setup", dump({name: to_json(getattr(reply, name)) for name in _SETUP}))
-    if now.typed_count != saved.typed_count:
-        parts.write(db, owner, "typed", pack(reply.typed))
-    if now.token_count > saved.token_count:
-        first = saved.token_count // FRAME_TOKENS
-        for number, frame in enumerate(frames(reply.tokens, first), first):
-            parts.write(db, owner, "tokens", frame, number)
-    parts.write(db, owner, "outcome", dump({name: to_json(getattr(reply, name)) for name in _OUTCOME}))
-
-
-def read_messages(db: Connection, chat_key: int, found: Mapping[tuple[int, str], list[bytes]]) -> Iterator[Message]:
-    """A chat's messages, oldest first. `found` holds its parts."""
-    rows = db.execute(
-        """SELECT key, id, parent, role, created, typed_count, token_count, stage
-        FROM messages WHERE chat = ? ORDER BY key""",
-        (chat_key,),
-    )
-    for key, message_id, parent, role, created, typed_count, token_count, stage in rows:
+    for key, message_id, parent, role, created, outline, content, outcome, setup in found:
         reply = None
-        if stage:
-            reply = _read_reply(found[key, "setup"], found[key, "outcome"])
-            reply.typed = PackedTokens(found[key, "typed"], typed_count)
-            reply.tokens = PackedTokens(found[key, "tokens"], token_count)
-        extra = json.loads(parts.text(found[key, "extra"])) if (key, "extra") in found else {}
-        yield Message(role, parts.text(found[key, "text"]), parent, reply, extra, created, message_id)
+        if outcome is not None:
+            ending = parse(outcome, Reply)
+            reply = replace(parse(setup, Reply), **{name: getattr(ending, name) for name in _OUTCOME})
+            query = "SELECT count, frame FROM tokens WHERE message = ? AND typed = ? ORDER BY start"
+            reply.typed, reply.tokens = (
+                PackedTokens([*rows(db, tuple[int, bytes], query, key, typed)]) for typed in (1, 0)
+            )
+        parts = _plain(content) if outline is None else tuple(_filled(outline, content))
+        yield Message(role, parts, parent, reply, created, message_id)
 
 
-def _read_reply(setup: list[bytes], outcome: list[bytes]) -> Reply:
-    fields = json.loads(parts.text(setup)) | json.loads(parts.text(outcome))
-    fields["prompt"]["controls"] = tuple(map(tuple, fields["prompt"]["controls"]))
-    for name, kind in (("prompt", GivenPrompt), ("usage", Usage), ("seconds", Seconds)):
-        fields[name] = kind(**fields[name])
-    if fields["healing"]:
-        fields["healing"] = read_healing(fields["healing"])
-    return Reply(**fields)
+def _plain(content: str) -> tuple[Part, ...]:
+    return (Text(content),) if content else ()
+
+
+def _outline(message: Message) -> str | None:
+    """The parts as JSON, or None for plain text. Text that `content` has is left out, and only its length is kept."""
+    if message.parts == _plain(message.content):
+        return None
+    lengths = [(len(getattr(part, "text", "")) if written(part) else 0, part) for part in message.parts]
+    return dump([(length, replace(part, text="") if length else part) for length, part in lengths])
+
+
+def _filled(outline: str, content: str) -> Iterator[Part]:
+    at = 0
+    for length, part in parse(outline, list[tuple[int, Part]]):
+        start = at + len(part.opener if isinstance(part, Thinking) else "")
+        whole = replace(part, text=content[start : start + length]) if length and hasattr(part, "text") else part
+        at += len(written(whole))
+        yield whole

@@ -3,9 +3,9 @@
 import math
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, batched, islice, pairwise
 from typing import Any
 
 from chatapp.chat.reply import Token
@@ -13,15 +13,14 @@ from chatapp.store.errors import StoreError
 
 FRAME_TOKENS = 64
 _COUNTS = struct.Struct("<3I")  # tokens; tokens and their alternatives; distinct (id, piece) pairs
+_NO_ID = -(2**31)
 
 
 def pack(tokens: Sequence[Token]) -> bytes:
-    if not tokens:
-        return b""
     entries = [*tokens, *(other for token in tokens for other in token.top)]
-    distinct: dict[tuple[int, bytes], int] = {}
+    distinct: dict[tuple[int | None, bytes], int] = {}
     places = [distinct.setdefault(entry[:2], len(distinct)) for entry in entries]
-    ids, pieces = zip(*distinct, strict=True)
+    ids, pieces = [_NO_ID if each is None else each for each, _ in distinct], [piece for _, piece in distinct]
     logprobs = [math.nan if entry.logprob is None else entry.logprob for entry in entries]
     counts = len(tokens), len(entries), len(distinct)
     top_counts = (len(token.top) for token in tokens)
@@ -31,7 +30,10 @@ def pack(tokens: Sequence[Token]) -> bytes:
 
 
 def unpack(frame: bytes) -> list[Token]:
-    data = zlib.decompress(frame)
+    try:
+        data = zlib.decompress(frame)
+    except zlib.error:
+        raise StoreError("This reply's saved tokens are damaged: restore the store from a backup.") from None
     tokens, entries, distinct = _COUNTS.unpack_from(data)
     layout = _words(tokens, entries, distinct)
     words = bytearray(layout.size)
@@ -41,7 +43,7 @@ def unpack(frame: bytes) -> list[Token]:
     top_counts, places, ids, lengths = (list(islice(values, n)) for n in (tokens, entries, distinct, distinct))
     pieces = [data[start:end] for start, end in pairwise(accumulate(lengths, initial=_COUNTS.size + layout.size))]
     flat = [
-        Token(ids[place], pieces[place], None if math.isnan(logprob) else logprob)
+        Token(None if ids[place] == _NO_ID else ids[place], pieces[place], None if math.isnan(logprob) else logprob)
         for place, logprob in zip(places, values, strict=True)
     ]
     tops = pairwise(accumulate(top_counts, initial=tokens))
@@ -52,29 +54,29 @@ def _words(tokens: int, entries: int, distinct: int) -> struct.Struct:
     return struct.Struct(f"<{tokens + entries + 2 * distinct}i{entries}f")
 
 
-def frames(tokens: Sequence[Token], first: int = 0) -> list[bytes]:
-    """The frames of FRAME_TOKENS tokens each, from frame number `first` on."""
-    if isinstance(tokens, PackedTokens):
-        return tokens.frames[first:]
-    return [pack(tokens[i : i + FRAME_TOKENS]) for i in range(first * FRAME_TOKENS, len(tokens), FRAME_TOKENS)]
+def streamed(tokens: Sequence[Token]) -> Iterable[Token]:
+    """The tokens, for one pass. Packed ones are unpacked a frame at a time, and not kept."""
+    return (
+        (each for _, frame in tokens.frames for each in unpack(frame)) if isinstance(tokens, PackedTokens) else tokens
+    )
 
 
 class PackedTokens(Sequence[Token]):
     """Tokens that are unpacked on first use, so that a long chat opens at once."""
 
-    def __init__(self, frames: list[bytes], length: int) -> None:
-        self.frames = frames
-        self._length = length
+    def __init__(self, frames: list[tuple[int, bytes]]) -> None:
+        self.frames = frames  # each with the number of its tokens
+        self._length = sum(count for count, _ in frames)
+
+    @classmethod
+    def of(cls, tokens: Iterable[Token]) -> PackedTokens:
+        if isinstance(tokens, PackedTokens):
+            return tokens
+        return cls([(len(run), pack(run)) for run in batched(tokens, FRAME_TOKENS, strict=False)])
 
     @cached_property
     def _tokens(self) -> list[Token]:
-        try:
-            tokens = [token for frame in self.frames for token in unpack(frame)] if self._length else []
-        except zlib.error, TypeError:
-            tokens = []
-        if len(tokens) != self._length:
-            raise StoreError("This reply's saved tokens are damaged: restore the store from a backup.")
-        return tokens
+        return list(streamed(self))
 
     def __len__(self) -> int:
         return self._length
@@ -86,4 +88,5 @@ class PackedTokens(Sequence[Token]):
         return iter(self._tokens)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and self._tokens == list(other)
+        has_same_frames = isinstance(other, PackedTokens) and self.frames == other.frames
+        return has_same_frames or (isinstance(other, Sequence) and len(other) == len(self) and [*other] == self._tokens)

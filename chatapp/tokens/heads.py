@@ -31,7 +31,7 @@ _MOST_TRIED = 200
 
 
 class Head(NamedTuple):
-    """The first `keep` of the text's own ids, and then `fresh`."""
+    """The tokens before a cut: the first `keep` ids of the text as typed, and then `fresh`."""
 
     keep: int
     fresh: tuple[int, ...] = ()
@@ -55,7 +55,7 @@ class Tail:
         self._encoded: dict[str, list[int]] = {}
 
     def typed_head(self, at: int) -> Head | None:
-        """The text's own tokens before `at`, if one of them ends there."""
+        """The typed text's tokens before `at`, if one of them ends there."""
         index = self._token_at(at)
         return Head(self._first + index) if self._starts[index] == at else None
 
@@ -128,7 +128,7 @@ class Tail:
         return all(self._tokenizer.token_id(bytes([byte])) is not None for byte in text.encode())
 
     def _anchor_token(self) -> int:
-        """A token before every cut, from which the tokenizer gives the text's own tokens again."""
+        """A token before every cut, from which the tokenizer gives the typed text's tokens again."""
         if self._anchor is None:
             self._anchor = next(filter(self._reproduces, anchors := self._likely_anchors()), anchors[0])
         return self._anchor

@@ -12,19 +12,21 @@ from textual.app import App, SuspendNotSupported
 from textual.screen import Screen
 
 from chatapp import limits
-from chatapp.errors import ChatappError
+from chatapp.errors import ChatappError, explain
 from chatapp.session.manager import Session
 from chatapp.ui.canvas import Canvas, key
 from chatapp.ui.chat.external_editor import edited_outside
 from chatapp.ui.chat.screen import ChatScreen
 from chatapp.ui.field import Field
+from chatapp.ui.recovery import Recovers
+from chatapp.ui.terminal_input import correct_input
 from chatapp.ui.themes import built_in_theme, last_theme_name, load_theme, remember_theme
 
 # Textual asks the terminal to report every key, which breaks input methods. Shift+Enter only needs this level.
 _DISAMBIGUATE_KEYS_ONLY = "\x1b[=1;1u"
 
 
-class ChatApp(App[None], inherit_bindings=False):
+class ChatApp(Recovers, App[None], inherit_bindings=False):
     CSS_PATH = "app.tcss"
     TITLE = "chatapp"
     ENABLE_COMMAND_PALETTE = False
@@ -36,7 +38,7 @@ class ChatApp(App[None], inherit_bindings=False):
         self.failure: BaseException | None = None
         self._theme_problem = ""
         try:
-            self.colours = load_theme(session.preferences.config.theme or last_theme_name())
+            self.colours = load_theme(session.sources.config.theme or last_theme_name())
         except ChatappError as error:
             self.colours, self._theme_problem = built_in_theme(), str(error)
         self._apply_theme()
@@ -48,7 +50,7 @@ class ChatApp(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self._ask_for_keys()
         if self._theme_problem:
-            self.chat.call_after_refresh(self.chat.notice.say, self._theme_problem, is_error=True)
+            self.chat.call_after_refresh(self.chat.view.notice.say, self._theme_problem, is_error=True)
         if sys.platform != "win32" and not self.is_headless:
             loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGTERM, self.exit)
@@ -56,22 +58,25 @@ class ChatApp(App[None], inherit_bindings=False):
             threading.Thread(target=_signal_when_terminal_closes, daemon=True).start()
 
     async def on_event(self, event: events.Event) -> None:
-        """Text goes straight into the focused field. Queued, it could be overtaken by the keys that follow it."""
+        """Put typed text straight into the focused field. If it were queued, a later key could overtake it."""
         if not isinstance(event, (events.Key, events.Paste)) or event.is_forwarded:
             await super().on_event(event)
             return
         await self.chat.takes_keys.wait()
         if isinstance(event, events.Paste) and self.screen is self.chat and not isinstance(self.focused, Field):
-            self.chat.set_focus(self.chat.composer.field)
+            self.chat.set_focus(self.chat.view.composer.field)
         if not isinstance(field := self.focused, Field):
             await super().on_event(event)
-            self.chat.frames.request()
+            self.chat.view.frames.request()
         elif isinstance(event, events.Paste):
             self._paste(field, event.text)
         elif event.is_printable and event.character:
             field.take(event.character)
         else:
             await super().on_event(event)
+
+    def report(self, error: Exception) -> None:
+        self.chat.view.notice.say(explain(error), is_error=True)
 
     def use_theme(self, name: str) -> None:
         self.colours = load_theme(name)
@@ -87,7 +92,7 @@ class ChatApp(App[None], inherit_bindings=False):
                 # Textual does not take the terminal back if the block raises.
                 try:
                     return edited_outside(text)
-                except ChatappError as error:
+                except Exception as error:
                     problem = error
             raise problem
         except SuspendNotSupported:
@@ -99,7 +104,7 @@ class ChatApp(App[None], inherit_bindings=False):
         try:
             limits.check_message(text)
         except ChatappError as error:
-            self.chat.notice.say(str(error), is_error=True)
+            self.chat.view.notice.say(str(error), is_error=True)
         else:
             field.take(text)
 
@@ -118,13 +123,13 @@ class ChatApp(App[None], inherit_bindings=False):
         os._exit(128 + signal.SIGHUP)
 
     def _fatal_error(self) -> None:
-        """Replaces Textual's traceback, whose local variables would show the chat."""
+        """For a fault inside Textual. Its own traceback would show the chat, in the local variables."""
         self.failure = self._exception
         self.panic()
 
 
 def _signal_when_terminal_closes() -> None:
-    """Only a controlling terminal sends SIGHUP. Without it, Textual would read the closed one for ever."""
+    """Send SIGHUP ourselves. Only a controlling terminal does, and Textual would read a closed one for ever."""
     watcher = select.poll()
     watcher.register(0, select.POLLHUP)
     if watcher.poll()[0][1] & select.POLLHUP:
@@ -132,10 +137,11 @@ def _signal_when_terminal_closes() -> None:
 
 
 def run_app(session: Session) -> int:
-    # Textual believes these over the terminal, and so would miss every resize.
+    # Textual prefers these variables to the terminal's real size, and so would miss every resize.
     for name in ("COLUMNS", "LINES"):
         os.environ.pop(name, None)
     app = ChatApp(session)
+    correct_input(sys.modules[app.driver_class.__module__])
     app.run()
     if app.failure:
         raise app.failure

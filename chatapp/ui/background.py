@@ -11,7 +11,7 @@ from chatapp.errors import explain
 
 
 class LatestJob:
-    """A job that a newer one has overtaken is skipped. Results and errors come back on the owner's thread."""
+    """Runs jobs on a thread, and skips a job if a newer one is waiting. Results come back on the owner's thread."""
 
     def __init__(self, owner: MessagePump, on_error: Callable[[str], None]) -> None:
         self._owner = owner

@@ -6,19 +6,20 @@ from rich.style import Style
 from chatapp.chat.tree import Message
 from chatapp.engine.events import Failed
 from chatapp.safetext import one_line
-from chatapp.session.commands import COMMANDS, completions
+from chatapp.session.commands import COMMANDS, completions, split_command
 from chatapp.session.manager import Session
+from chatapp.session.turn import State
 from chatapp.ui.text.rows import Row, padded, spread, styled, width_of
 from chatapp.ui.themes import Theme
 
 _METER_WIDTH = 10
 HINTS = {
-    "draft": "enter send|^j new line|⇧tab steer|f2 inspector|f3 begin the reply|f1 help|^o chats",
+    "conversation": "enter send|^j new line|⇧tab steer|f2 inspector|f3 begin the reply|f1 help|^o chats",
     "busy": "esc stop|enter send when it ends|f2 inspector|f1 help",
     "start": "enter send, with the reply begun|esc back|f1 help",
     "raw": "enter complete|^j new line|^r again|^p commands|^n new chat|f1 help|f2 inspector",
     "editor": "enter go on|^s keep as it is|esc cancel|^j new line",
-    "message": "↑↓ move|e edit|c continue|y copy|[] branch|i inspect|r again|esc back",
+    "transcript": "↑↓ move|e edit|c continue|y copy|[] branch|i inspect|r again|esc back",
     "tokens": "arrows move|enter alternatives|tab next tab|esc back",
     "alternatives": "↑↓ choose|enter go on from it|esc close",
     "healing": "tab next tab|esc back",
@@ -33,12 +34,12 @@ def banner(row: Row, width: int, theme: Theme) -> Row:
 
 
 def header_row(session: Session, last: Message | None, is_typing: bool, width: int, theme: Theme) -> Row:
-    connection, muted = session.connection, theme.palette.muted
-    loaded, name = connection.loaded, one_line(connection.name)
+    model, muted = session.model, theme.palette.muted
+    loaded, name = model.loaded, one_line(model.name)
     if loaded and loaded.quantization.split(" ")[0].lower() not in name.lower():
         name += f" {loaded.quantization}"
-    state = session.prepared.format if loaded else "no model" if isinstance(connection.status, Failed) else "loading…"
-    details = [state, "on a server" if connection.choice.server else "", one_line(session.chat.title)]
+    state = session.prepared.format if loaded else "no model" if isinstance(model.status, Failed) else "loading…"
+    details = [state, "on a server" if model.choice.server else "", one_line(session.chat.title)]
     left = [Segment(f" {name or 'chatapp'}", Style(bold=True)), *(Segment(f" · {d}", muted) for d in details if d)]
     if not loaded:
         return left
@@ -56,14 +57,14 @@ def _tokens_used(session: Session, last: Message | None) -> int:
     if last is None or last.reply is None:
         return 0
     reply, turn = last.reply, session.turn
-    if turn is None or not turn.is_in_chat:
+    if turn is None or turn.state is not State.IN_CHAT:
         return reply.usage.prompt + reply.usage.generated
-    return reply.usage.prompt + len(reply.tokens) - (len(turn.resume.tokens) if turn.resume else 0)
+    return reply.usage.prompt + turn.generated
 
 
-def hint_row(mode: str, width: int, theme: Theme) -> Row:
+def hint_row(place: str, width: int, theme: Theme) -> Row:
     row = [Segment(" ")]
-    for hint in HINTS[mode].split("|"):
+    for hint in HINTS[place].split("|"):
         name, _, meaning = hint.partition(" ")
         part = [Segment(name, theme.palette.accent), Segment(f" {meaning}  ", theme.palette.muted)]
         if width_of(row + part) - 2 <= width:
@@ -72,12 +73,13 @@ def hint_row(mode: str, width: int, theme: Theme) -> Row:
 
 
 def completion_row(session: Session, theme: Theme) -> Row | None:
-    """While a command is typed: what it could become, or how to use it."""
-    found, muted = completions(session, session.draft), theme.palette.muted
-    name = (found[0] if len(found) == 1 else session.draft)[1:40].partition(" ")[0].lower()
+    """The hint while a command is typed: its possible completions, or how to use it."""
+    text = session.draft.text
+    found, typed, muted = completions(session, text), split_command(text)[1], theme.palette.muted
+    name = (found[0] if len(found) == 1 else typed)[1:40].partition(" ")[0].lower()
     if len(found) > 1:
         names = (one_line(line.partition(" ")[2] or line) for line in found)
         return [Segment(" tab ", theme.palette.accent), Segment("  ".join(names), muted)]
-    if session.draft.startswith("/") and (command := COMMANDS.get(name)):
+    if command := COMMANDS.get(name):
         return [Segment(f" /{name} {command.arguments}  ", theme.palette.accent), Segment(command.help, muted)]
     return None

@@ -11,7 +11,10 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from chatapp.ui.text.rows import Row
+from chatapp.errors import explain
+from chatapp.safetext import one_line
+from chatapp.ui.recovery import Recovers
+from chatapp.ui.text.rows import Row, wrapped
 from chatapp.ui.themes import Theme
 
 WHEEL_ROWS = 3
@@ -22,7 +25,7 @@ class _Themed(Protocol):
 
 
 def key(keys: str, action: str, description: str = "", display: str | None = None) -> Binding:
-    """Priority bindings run in the order of the keys; others can be overtaken by what is typed after them."""
+    """A priority binding. Those run in the order of the keys, while later typing can overtake an ordinary one."""
     return Binding(keys, action, description, key_display=display, priority=True)
 
 
@@ -30,31 +33,41 @@ def theme_of(widget: Widget) -> Theme:
     return cast(_Themed, widget.app).colours
 
 
-class Canvas(Widget):
+class Canvas(Recovers, Widget):
     ALLOW_SELECT = False
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self.rows: Sequence[Row] = []
         self._width = 0
+        self._fault = ""
 
     @property
     def colours(self) -> Theme:
         return theme_of(self)
 
     def draw(self, width: int, height: int) -> Sequence[Row]:
-        """The rows in view."""
+        """Return the rows that are in view."""
         raise NotImplementedError
 
     def redraw(self) -> None:
         width, height = self.size
         if not width or not height:
             return
-        before, self.rows = self.rows, self.draw(width, height)[:height]
+        before, self.rows = self.rows, self._drawn(width, height)[:height]
         self._width = width
         changed = [y for y, (old, new) in enumerate(zip_longest(before, self.rows)) if old != new]
         if changed:
             self.refresh(*(Region(0, y, width, 1) for y in changed))
+
+    def _drawn(self, width: int, height: int) -> Sequence[Row]:
+        """A fault takes the place of this panel alone. It is logged once, however many frames it lasts."""
+        try:
+            rows, self._fault = self.draw(width, height), ""
+        except Exception as error:
+            self._fault = self._fault or one_line(explain(error))
+            return wrapped([Segment(self._fault, self.colours.palette.error)], width)
+        return rows
 
     def render_line(self, y: int) -> Strip:
         row = self.rows[y] if y < len(self.rows) else ()
@@ -75,7 +88,7 @@ class Canvas(Widget):
         self.call_later(self.redraw)
 
     def scroll_rows(self, count: int) -> None:
-        """Those that scroll override this."""
+        """A widget that scrolls overrides this."""
 
     def action_scroll_rows(self, count: int) -> None:
         self.scroll_rows(count)
@@ -91,7 +104,7 @@ class Canvas(Widget):
 
 
 class Label(Canvas):
-    """Draws whatever a function gives for its width."""
+    """Draws the rows that a function returns for this widget's width."""
 
     def __init__(self, rows: Callable[[int], Sequence[Row]], id: str | None = None) -> None:
         super().__init__(id)

@@ -9,12 +9,14 @@ from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.expand_tabs import expand_text_tabs_from_widths
+from textual.geometry import Offset
 from textual.strip import Strip
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
 
 from chatapp.safetext import visible, well_formed
 from chatapp.ui.canvas import key, theme_of
+from chatapp.ui.recovery import Recovers
 from chatapp.ui.text.rows import row_of
 
 # TextArea would turn each of these into a newline, so inside it they are swapped for private-use characters.
@@ -26,8 +28,8 @@ _CURSOR = Style(reverse=True)
 _HAS_STAND_IN = re.compile(f"[{_STAND_INS}]")
 
 
-class Field(TextArea, inherit_bindings=False):
-    """`on_edit` is called within each edit, so nobody ever sees a stale value."""
+class Field(Recovers, TextArea, inherit_bindings=False):
+    """Calls `on_edit` during each edit. TextArea's own message comes later, when the value may be stale."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         *(replace(binding, priority=True, description="") for binding in Binding.make_bindings(TextArea.BINDINGS)),
@@ -58,7 +60,7 @@ class Field(TextArea, inherit_bindings=False):
 
     @value.setter
     def value(self, text: str) -> None:
-        """An edit that Undo takes back. Text that only grew is appended, which costs less.
+        """Replace the text, as one step for Undo. Text that only grew is appended, which costs less.
 
         All that streams in while the field is read-only is one step for Undo.
         """
@@ -73,6 +75,16 @@ class Field(TextArea, inherit_bindings=False):
             if self._is_streamed and len(steps) > 1:
                 steps[-2].extend(steps.pop())
             self._is_streamed = self.read_only
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """TextArea would undo and redo even while it is read-only."""
+        return not (self.read_only and action in ("undo", "redo"))
+
+    def scroll_cursor_visible(self, center: bool = False, animate: bool = False) -> Offset:
+        """Undo and Redo call this before they move the cursor, which may then be on a line that is gone."""
+        if self.clamp_visitable(self.cursor_location) != self.cursor_location:
+            return Offset(0, 0)
+        return super().scroll_cursor_visible(center, animate)
 
     def watch_read_only(self) -> None:
         self._is_streamed = False
@@ -94,7 +106,7 @@ class Field(TextArea, inherit_bindings=False):
         self.selection = Selection(location(start), location(end))
 
     def take(self, text: str) -> None:
-        """What was typed or pasted. Terminals paste line ends as CR."""
+        """Insert what was typed or pasted. Terminals paste line ends as CR."""
         text = re.sub("\r\n?", "\n", well_formed(text))
         if not self.read_only:
             text = text.replace("\n", " ") if self._one_line else text
@@ -102,7 +114,7 @@ class Field(TextArea, inherit_bindings=False):
             self.move_cursor(edit.end_location)
 
     def render_line(self, y: int) -> Strip:
-        """TextArea's own lets ESC through, and lays out a whole paragraph again for each of its rows."""
+        """Replaces TextArea's method, which lets ESC through and lays a paragraph out again for each of its rows."""
         if self.document.end == (0, 0):
             return super().render_line(y)
         style, y = theme_of(self).plain, y + self.scroll_offset.y
@@ -131,6 +143,7 @@ class Field(TextArea, inherit_bindings=False):
         return Strip(row_of(row)).adjust_cell_length(self.size.width, style)
 
     def update_suggestion(self) -> None:
+        """TextArea calls this hook after every edit, undo and redo."""
         self._on_edit()
 
     def action_new_line(self) -> None:

@@ -19,7 +19,7 @@ class Frames:
         self._timer: asyncio.TimerHandle | None = None
 
     def request(self, urgent: bool = False) -> None:
-        """From any thread: draw once the last frame is old enough, or at once."""
+        """Ask for a frame, from any thread. An urgent one is drawn at once, and any other when it is due."""
         if (urgent or not self._is_wanted) and not self._loop.is_closed():
             self._is_wanted = True
             self._loop.call_soon_threadsafe(self.schedule, 0 if urgent else FRAME_SECONDS)

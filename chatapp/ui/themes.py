@@ -94,7 +94,7 @@ class Theme:
 
 
 def theme_files() -> dict[str, Path]:
-    """By name. The user's own replace built-in ones."""
+    """Each theme's file, by its name. A user's theme replaces a built-in one of the same name."""
     folders = (Path(str(files("chatapp.themes"))), config_folder() / "themes")
     paths = (path for folder in folders for path in sorted(folder.glob("*")))
     return {path.stem.lower(): path for path in paths if path.suffix.lower() == ".toml"}

@@ -16,6 +16,7 @@ _ENDINGS = {
     "context": "the context is full",
     "cancelled": "stopped",
     "error": "failed",
+    "edited": "edited by you",
     None: "interrupted",
 }
 
@@ -31,7 +32,7 @@ def percent(share: float | None) -> str:
 
 
 def bar(share: float | None, width: int) -> str:
-    whole, eighths = divmod(max(1, round((share or 0) * width * 8)), 8)
+    whole, eighths = divmod(max(1, round(min(share or 0, 1) * width * 8)), 8)
     return "" if share is None else "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
 
 

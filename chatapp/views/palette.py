@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from rich.style import Style
 
 # Where one probability colour gives way to the next.
-_BANDS = (0.1, 0.4, 0.8)
+BANDS = (0.1, 0.4, 0.8)
+
+
+def band(probability: float) -> int:
+    """From 0 for an unlikely token to 3 for a near certain one."""
+    return bisect_right(BANDS, probability)
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class Palette:
     chips: tuple[Style, ...] = chances
 
     def chance(self, probability: float | None) -> Style:
-        return self.muted if probability is None else self.chances[bisect_right(_BANDS, probability)]
+        return self.muted if probability is None else self.chances[band(probability)]
 
     def chip(self, probability: float) -> Style:
-        return self.chips[bisect_right(_BANDS, probability)]
+        return self.chips[band(probability)]

@@ -1,4 +1,4 @@
-"""All that is known of one token."""
+"""Describes one token: its id, bytes, character names and alternatives."""
 
 import unicodedata
 
@@ -20,11 +20,13 @@ def is_partial(piece: bytes) -> bool:
 
 def fact_lines(token: Token, palette: Palette) -> list[Text]:
     chance = probability(token)
-    title = Text.assemble((label(token.piece), palette.accent), ("  id ", palette.muted), str(token.id))
+    title = Text.assemble(
+        (label(token.piece), palette.accent), ("  id ", palette.muted), "unknown" if token.id is None else str(token.id)
+    )
     if chance is not None:
         title.append_tokens([("  p ", palette.muted), (percent(chance), palette.chance(chance))])
     characters = dict.fromkeys(token.piece.decode(errors="ignore"))
-    # Letters' names would crowd out the ones that tell something.
+    # The names of plain letters and digits would crowd out the useful ones.
     telling = [character for character in characters if not (character.isascii() and character.isalnum())]
     names = [unicodedata.name(each, _CONTROL_NAMES.get(each, f"U+{ord(each):04X}")) for each in telling or characters]
     if is_partial(token.piece):

@@ -21,7 +21,7 @@ def prompt_of(parts):
 
 
 def add(chat, parent, prompt):
-    return chat.add(Message("assistant", "", parent, Reply(prompt=shortened(chat, parent, prompt))))
+    return chat.add(Message.of("assistant", "", parent, Reply(prompt=shortened(chat, parent, prompt))))
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 20), PARTS), max_size=10))

@@ -33,3 +33,8 @@ def test_a_value_is_refused_or_survives_being_saved(name, value):
 def test_a_variable_that_json_cannot_hold_stays_text():
     parsed = parse_settings({"var": ["a=Infinity", "b=NaN", "c=1e999", "d=1.5"]})
     assert parsed["var"] == {"a": "Infinity", "b": "NaN", "c": "1e999", "d": 1.5}
+
+
+def test_no_default_can_be_changed_through_one_instance():
+    hash(tuple(vars(Settings()).values()))
+    assert Settings(stop=[], var={}, top_k=3, logit_bias={"1": 2.0}).changed() == {"top_k": 3, "logit_bias": {"1": 2.0}}

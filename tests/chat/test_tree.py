@@ -3,10 +3,10 @@ from chatapp.chat.tree import Chat, Message, title_from
 
 def test_showing_a_message_follows_its_newest_children():
     chat = Chat()
-    first = chat.add(Message("user", "first"))
-    chat.add(Message("assistant", "old", first.id))
-    newest = chat.add(Message("assistant", "new", first.id))
-    second = chat.add(Message("user", "second"))
+    first = chat.add(Message.of("user", "first"))
+    chat.add(Message.of("assistant", "old", first.id))
+    newest = chat.add(Message.of("assistant", "new", first.id))
+    second = chat.add(Message.of("user", "second"))
     assert chat.branch() == [second]
     chat.show(first)
     assert chat.branch() == [first, newest]

@@ -50,7 +50,7 @@ def test_a_failed_line_does_not_stop_the_rest(model):
         '{"text": "a", "messages": [1]}': "must be an object",
         '{"text": "a", "model": "absent.gguf"}': "does not exist",
         json.dumps({"text": "a" * 9000}): "the limit is",
-        "[" * 9000: "100 levels",
+        "[" * 9000 + "]" * 9000: "100 levels",
     }
     status, found = answers("ask", "-m", model, lines=[*faults, {"text": "Hi"}])
     assert (status, found.pop()["text"]) == (1, REPLY)

@@ -7,10 +7,11 @@ import click
 import pytest
 
 from chatapp import folders
-from chatapp.chat.tree import Chat
+from chatapp.chat.tree import Chat, Draft
 from chatapp.cli.commands.chats import chats_command
+from chatapp.engine.local import snapshots
 from chatapp.store.chats import Store
-from tests.store.samples import every_field, talk
+from tests.store.samples import every_field, on_disk, talk
 from tests.support.command import CHATAPP, chatapp, chatapp_json, refusal
 
 
@@ -28,7 +29,7 @@ def test_an_empty_store_lists_nothing():
 
 
 def test_list_shows_every_chat_on_one_line_newest_first(store):
-    store.add([*(talk("hello") for _ in range(200)), talk("a", title="see [/\n\x1b[2J"), Chat(draft="unsent")])
+    store.add([*(talk("hello") for _ in range(200)), talk("a", title="see [/\n\x1b[2J"), Chat(draft=Draft("unsent"))])
     lines = chatapp("chats", "list").stdout.splitlines()
     assert len(lines) == 203
     assert lines[0].endswith("  (draft) unsent") and lines[1].endswith("  see [/ ␛[2J")
@@ -103,8 +104,22 @@ def test_help_has_an_example(name):
     assert f"chatapp chats {name}" in command.get_help(click.Context(command))
 
 
-def test_a_blank_title_is_refused_since_continue_would_pass_the_chat_over():
-    chat = Chat(title="Kept")
-    Store().save(chat)
-    assert "cannot be empty" in refusal("chats", "rename", chat.id, " ")
-    assert Store().load(chat.id).title == "Kept"
+def test_a_blank_title_is_refused(store):
+    assert "cannot be empty" in refusal("chats", "rename", "0123", " ")
+    assert store.summary("0123").title == "Capitals 首都"
+
+
+def test_show_gives_what_is_unsent(store):
+    assert chatapp("chats", "show", "0123").stdout.endswith("draft:\nunsent\ndraft\n\nunsent reply start:\nIt is\n")
+
+
+def test_delete_removes_every_trace_and_snapshot_and_an_import_allows_snapshots_again(store, tmp_path):
+    (tmp_path / "chat.json").write_bytes(chatapp("chats", "export", "0123", "--json").stdout.encode())
+    folder = snapshots._folder("0123456789ab")
+    folder.mkdir(parents=True)
+    (folder / "state").write_bytes(b"kv")
+    assert chatapp("chats", "delete", "0123456789A").returncode == 0
+    assert not folder.exists() and b"capital" not in on_disk(store)
+    assert list(folders.cache_folder().glob("kv/*.deleted"))
+    chatapp("chats", "import", tmp_path / "chat.json")
+    assert not list(folders.cache_folder().glob("kv/*.deleted"))

@@ -2,10 +2,12 @@
 
 import json
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from chatapp.chat.prompt_record import whole_prompt
+from chatapp.chat.tree import Draft
 from chatapp.folders import data_folder
 from chatapp.store.chats import Store
 from tests.support.command import CHATAPP, chatapp, chatapp_json, refusal
@@ -17,6 +19,7 @@ from tests.support.sessions import (
     THINKING_TEMPLATE,
     capped,
     our_processes,
+    saved_chat,
     terminal,
     write_config,
 )
@@ -39,7 +42,7 @@ def test_the_real_model_heals_a_reply_start(smollm):
         smollm,
     )
     result = chatapp(*ask, "--max-tokens", 3)
-    assert (result.returncode, result.stdout, result.stderr) == (0, "The capital of France is Paris\n", "")
+    assert (result.returncode, result.stdout) == (0, "The capital of France is Paris\n")
     assert not chatapp(*ask, "--max-tokens", 3, "--heal", "off").stdout.startswith("The capital of France is Paris")
     assert not data_folder().exists()
 
@@ -65,15 +68,13 @@ def test_saved_chats_go_on(model, tmp_path):
     )
     first = chatapp("ask", "Why?", "--save", "--messages", tmp_path / "m.json", "-m", model, stdin="\ufeffpiped\r\n")
     chat_id = first.stderr.removeprefix("Saved as chat ").strip(".\n")
-    store = Store()
-    chat = store.load(chat_id)
-    chat.draft = "unsent"
-    store.save(chat)
+    with closing(Store()) as store:
+        store.save(store.load(chat_id), draft=Draft("unsent"))
     assert chatapp_json("ask", "More", "--continue", "-m", model)["chat"] == chat_id
-    chat = store.load(chat_id)
+    chat = saved_chat(chat_id)
     assert [each.content for each in chat.branch()] == ["user", "assistant", "piped\n\nWhy?", REPLY, "More", REPLY]
     assert whole_prompt(chat, chat.branch()[-1]).text.startswith("<|im_start|>system\nsystem<")
-    assert chat.draft == "unsent"
+    assert chat.draft.text == "unsent"
 
 
 def test_complete_takes_its_text_exactly(model):
@@ -100,7 +101,7 @@ def test_ctrl_c_keeps_the_reply_so_far(endless):
         screen.type("\x03")
         status, printed = screen.finish()
     assert status == 130 and "Traceback" not in printed
-    assert Store().load(Store().recent()[0].id).branch()[-1].reply.finish == "cancelled"
+    assert saved_chat().branch()[-1].reply.finish == "cancelled"
 
 
 def test_a_closed_pipe_ends_it_quietly(endless):
@@ -120,11 +121,6 @@ def test_a_full_disk_fails_the_command_but_not_the_reply(model):
     assert result.stderr == answer["error"] + "\n" and "disk is full" in result.stderr
 
 
-def test_a_full_context_is_told(endless):
-    result = chatapp("ask", "Hi", "-m", endless, "--context", 128)
-    assert (result.returncode, result.stderr) == (0, "The reply ends here because the context is full.\n")
-
-
 def test_failures_are_one_sentence(model, tmp_path):
     (tmp_path / "tiny.gguf").write_text("<!DOCTYPE html>")
     (tmp_path / "t.jinja").write_text("{% if")
@@ -137,3 +133,23 @@ def test_failures_are_one_sentence(model, tmp_path):
         (["-m", model, "--logit-bias", "99999=1"], "99999"),
     ):
         assert cause in refusal("ask", "Hi", *arguments)
+
+
+@pytest.mark.parametrize(("option", "cause"), [("--max-tokens=3", "max_tokens"), ("--context=128", "context is full")])
+def test_ask_says_when_its_reply_was_cut_short(endless, option, cause):
+    result = chatapp("ask", "Hi", "-m", endless, "--threads", 1, option)
+    assert result.returncode == 0 and result.stdout.startswith("tick tock")
+    assert result.stderr.startswith("The reply was cut short") and cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("ask", "Hi", "-m", "a.gguf", "--model=b.gguf"),
+        ("-m", "a.gguf", "-m", "b.gguf"),
+        ("prompt", "Hi", "--system", "a", "--system", "b"),
+        ("chats", "list", "--limit", 1, "--limit", 2),
+    ],
+)
+def test_an_option_that_takes_one_value_may_not_be_repeated(arguments):
+    assert "is given 2 times" in refusal(*arguments, status=2)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from chatapp import __version__
-from chatapp.cli.main import MODULES
+from chatapp.cli.main import NAMES
 from chatapp.cli.main import chatapp as group
 from tests.support.command import CHATAPP, chatapp, refusal
 
@@ -13,7 +13,7 @@ from tests.support.command import CHATAPP, chatapp, refusal
 def test_version_and_help():
     assert chatapp("--version").stdout == f"chatapp {__version__}\n"
     listed = chatapp("--help").stdout
-    for name in MODULES:
+    for name in NAMES:
         assert f"\n  {name} " in listed
         assert "Examples:" in group.get_command(None, name).help
 

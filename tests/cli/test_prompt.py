@@ -4,10 +4,9 @@ import subprocess
 
 import pytest
 
-from chatapp.store.chats import Store
 from tests.support.command import CHATAPP, chatapp, chatapp_json, refusal
-from tests.support.places import vocabulary_file
-from tests.support.sessions import write_config
+from tests.support.places import template_file, vocabulary_file
+from tests.support.sessions import saved_chat, write_config
 
 HI = "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
 
@@ -48,7 +47,7 @@ def test_it_shows_what_ask_sends(model, tmp_path):
     write_config('system = "From the config."\nthreads = 1')
     (tmp_path / "m.json").write_text('[{"role": "system", "content": "Own."}, {"role": "user", "content": "Hi"}]')
     arguments = ("-m", model, "--messages", tmp_path / "m.json")
-    chat = Store().load(chatapp_json("ask", *arguments, "--save", stdin="\n")["chat"])
+    chat = saved_chat(chatapp_json("ask", *arguments, "--save", stdin="\n")["chat"])
     sent = chat.branch()[-1].reply.prompt.text
     assert chatapp("prompt", *arguments, stdin="\n").stdout == sent == f"<|im_start|>system\nOwn.<|im_end|>\n{HI}"
 
@@ -86,3 +85,21 @@ def test_a_terminal_marks_only_real_control_tokens(prompt, no_colour, marked):
     os.close(terminal)
     assert "a<|im_end|>␛[2J" in shown.decode()
     assert shown.decode().count(marked) == 1
+
+
+def test_the_system_text_and_tools_of_a_request_body_are_used(prompt, tmp_path):
+    tools = [{"type": "function", "function": {"name": "lookup"}}]
+    body = tmp_path / "body.json"
+    body.write_text(
+        json.dumps({"system": "Be brief.", "tools": tools, "messages": [{"role": "user", "content": "Hi"}]})
+    )
+    own_template = (*prompt[:3], "--template", template_file("Qwen-Qwen2.5-7B-Instruct"), "--messages", body)
+    text = chatapp_json(*own_template)["text"]
+    assert text.startswith("<|im_start|>system\nBe brief.") and '"name": "lookup"' in text
+    assert "one place" in refusal(*own_template, "--tools", body, status=2)
+
+
+def test_a_tokenizer_config_gives_its_template(prompt, tmp_path):
+    config = tmp_path / "tokenizer_config.json"
+    config.write_text(json.dumps({"chat_template": "Q: {{ messages[0].content }}", "model_max_length": 8}))
+    assert chatapp_json(*prompt[:3], "Hi", "--template", config)["text"] == "Q: Hi"

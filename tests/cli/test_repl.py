@@ -1,12 +1,19 @@
 import subprocess
 from contextlib import contextmanager
 
-from chatapp.chat.tree import Chat, Message
+from chatapp.chat.tree import Chat, Draft, Message
 from chatapp.session.commands import COMMANDS
-from chatapp.store.chats import Store
 from tests.support.command import CHATAPP, chatapp
 from tests.support.scripted import scripted_model
-from tests.support.sessions import ENDLESS_CONTEXT, REPLY, our_processes, until, write_config
+from tests.support.sessions import (
+    ENDLESS_CONTEXT,
+    REPLY,
+    our_processes,
+    saved_chat,
+    store_chat,
+    until,
+    write_config,
+)
 
 
 def repl(model, *lines, options=()):
@@ -14,7 +21,7 @@ def repl(model, *lines, options=()):
 
 
 def last_chat():
-    return [message.content for message in Store().load(Store().recent()[0].id).branch()]
+    return [message.content for message in saved_chat().branch()]
 
 
 def test_every_command(model, other_model, tmp_path):
@@ -80,12 +87,12 @@ def test_a_pipe_that_is_not_utf8(model):
 
 
 def test_a_pipe_neither_sends_nor_loses_a_saved_draft(model):
-    chat = Chat(title="Old", draft="private", reply_start="Well")
-    chat.add(Message("user", "one"))
-    chat.add(Message("assistant", "<think>hm</think> Yes.", chat.leaf))
-    Store().save(chat)
+    chat = Chat(title="Old", draft=Draft("private", "Well"))
+    chat.add(Message.of("user", "one"))
+    chat.add(Message.of("assistant", "<think>hm</think> Yes.", chat.leaf))
+    store_chat(chat)
     assert repl(model, "two", options=["--continue"]).stdout == f"you: one\nassistant: Yes.\n{REPLY}\n"
-    assert (last_chat()[2], Store().load(chat.id).draft) == ("two", "private")
+    assert (last_chat()[2], saved_chat(chat.id).draft.text) == ("two", "private")
 
 
 @contextmanager

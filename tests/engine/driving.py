@@ -6,13 +6,15 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from chatapp.chat.openai import from_openai
 from chatapp.chat.settings import Settings
 from chatapp.engine.events import Finished, Generated, Healed, Started
 from chatapp.engine.local.backend import LocalBackend
+from chatapp.engine.pipeline.engine import PipelineEngine
 from chatapp.engine.pipeline.preparing import prepare
-from chatapp.engine.pipeline.replying import reply
 from chatapp.engine.remote.llama_server import ServerBackend
-from chatapp.engine.requests import EngineSpec, ReadAhead, Request, Resume
+from chatapp.engine.requests import EngineSpec, ReadAhead, Request, Resume, Score
+from chatapp.engine.worker.main import answer
 from chatapp.llamacpp.stop import StopFlag
 
 # Batches cost hardly more than one token, so drafting always pays, on any machine.
@@ -24,8 +26,8 @@ def local(path, **spec):
         return LocalBackend(path, EngineSpec(threads=1, **spec), StopFlag())
 
 
-def remote(server, **spec):
-    return ServerBackend(EngineSpec(server=server.url, **spec), StopFlag())
+def remote(server, vocabulary=None, **spec):
+    return ServerBackend(EngineSpec(server=server.url, vocabulary=vocabulary and str(vocabulary), **spec), StopFlag())
 
 
 def turns(*texts, system=None):
@@ -35,8 +37,9 @@ def turns(*texts, system=None):
 
 def request(messages="Hi", **options):
     """Greedy. Options are the request's fields and settings; with `messages` None it is raw text."""
-    own = {name: options.pop(name) for name in list(options) if name in Request.__dataclass_fields__}
+    own = {name: options.pop(name) for name in list(options) if name in Request.__struct_fields__}
     messages = turns(messages) if isinstance(messages, str) else messages
+    messages = messages and tuple(map(from_openai, messages))
     return Request(Settings(**{"temperature": 0.0, **options}), messages, **own)
 
 
@@ -90,6 +93,14 @@ class Outcome:
         typed, healing = (healed[0].typed, healed[0].healing) if healed else (self.started.typed, before.healing)
         tokens = (*self.started.kept, *self.tokens) if tokens is None else tuple(tokens)
         return {"start": self.started.start, "resume": Resume(typed, tokens, healing)}
+
+
+def reply(backend, asked):
+    return answer(PipelineEngine(backend), asked)
+
+
+def score(backend, asked):
+    return answer(PipelineEngine(backend), Score(asked))
 
 
 def run(backend, messages="Hi", **options):

@@ -5,8 +5,7 @@ import math
 import pytest
 
 from chatapp.engine.events import Finished, Generated, Healed, Reading, Scored, Started
-from chatapp.engine.pipeline.scoring import score
-from tests.engine.driving import Outcome, local, remote, request, run, stopped_at, turns
+from tests.engine.driving import Outcome, local, remote, request, run, score, stopped_at, turns
 
 EMOJI = "ok 🦊 👩‍🚀 🇳🇿"
 STORY = ["go H", "AL", "Ting", " " * 80, "\u2028", "\x1b", "[2J", " done"]
@@ -185,7 +184,8 @@ def test_a_whole_llama_3_turn(open_model, llama3_model):
         "<|start_header_id|>assistant<|end_header_id|>\n\n"
     )
     assert (outcome.text, outcome.finish) == ("Hello 🦊!", "end")
-    assert outcome.ids == [9906, 11410, 99, 232, 0, 128009]
+    # A server gives no id for a token that ends inside a character.
+    assert outcome.ids in ([9906, 11410, 99, 232, 0, 128009], [9906, None, None, 232, 0, 128009])
     assert "\ufffd" not in outcome.text and outcome.usage.prompt == 11
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from chatapp.engine.events import Reading, Scored
 from chatapp.engine.local.costs import batch_costs
-from chatapp.engine.pipeline.scoring import score
 from chatapp.folders import cache_folder
 from tests.engine.driving import (
     Outcome,
@@ -16,6 +15,7 @@ from tests.engine.driving import (
     read_ahead,
     request,
     run,
+    score,
     stopped_at,
     turns,
 )

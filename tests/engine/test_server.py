@@ -3,15 +3,13 @@ import json
 import pytest
 
 from chatapp.engine.events import Scored
-from chatapp.engine.pipeline.replying import reply
 from chatapp.engine.pipeline.sampling import Sampler
-from chatapp.engine.pipeline.scoring import score
 from chatapp.engine.remote.http import KEY_VARIABLE, checked_url
 from chatapp.engine.remote.llama_server import ServerBackend
 from chatapp.engine.requests import EngineSpec
 from chatapp.errors import ChatappError, UsageError
 from chatapp.llamacpp.stop import StopFlag
-from tests.engine.driving import Outcome, local, read_ahead, remote, request, run, stopped_at
+from tests.engine.driving import Outcome, local, read_ahead, remote, reply, request, run, score, stopped_at
 from tests.support import scripted as scripting
 from tests.support.command import chatapp
 from tests.support.server import Relay, free_port
@@ -42,11 +40,47 @@ def refusal(server, **spec):
     return str(caught.value)
 
 
-def test_tokens_that_end_inside_a_character_have_no_made_up_probability(llama_server, scripted):
+def test_tokens_that_end_inside_a_character_have_no_made_up_id_or_probability(llama_server, scripted):
     outcome = run(remote(llama_server(scripted([b"\xf0\x9f", b"\xa6", b"\x8a", " fox"]))))
     assert [token.piece for token in outcome.tokens[:4]] == [b"\xf0\x9f", b"\xa6", b"\x8a", b" fox"]
     assert [token.logprob is None for token in outcome.tokens[:4]] == [True, True, False, False]
+    assert [token.id is None for token in outcome.tokens] == [True, True, False, False, False]
     assert outcome.text == "🦊 fox"
+
+
+def test_a_reply_goes_on_from_tokens_that_have_no_id(llama_server, scripted):
+    backend = remote(llama_server(scripted([b"\xf0\x9f", b"\xa6", b"\x8a", " fox"])))
+    whole = run(backend)
+    assert run(backend, **whole.resumed(whole.tokens[:1])).text == "🦊 fox"
+    picked = run(backend, max_tokens=1, **whole.resumed([*whole.tokens[:3], whole.tokens[3].top[1]]))
+    assert (picked.started.text, picked.started.kept[0].id) == ("🦊 maybe", None)
+    unknown = whole.tokens[0]._replace(piece=b"no such piece")
+    assert "lacks a token of this reply" in run(backend, **whole.resumed([unknown])).finished.error
+
+
+def test_an_end_inside_a_character_has_no_made_up_id(llama_server, scripted):
+    backend = remote(llama_server(scripted(["ok", b"\xf0", b"\x9f"])))
+    whole = run(backend)
+    assert (whole.text, whole.finish) == ("ok", "end")
+    assert whole.ids[-1] is None
+    again = run(backend, **whole.resumed())
+    assert (again.text, again.finish, again.tokens) == ("ok", "end", [])
+
+
+def test_a_fault_of_ours_is_not_blamed_on_the_server(llama_server, garden, monkeypatch):
+    backend = remote(llama_server(garden))
+    for name in ("Token", "Loaded"):
+        monkeypatch.setattr(f"chatapp.engine.remote.llama_server.{name}", None)
+    with pytest.raises(TypeError):
+        run(backend)
+    with pytest.raises(TypeError):
+        remote(llama_server(garden))
+
+
+def test_a_request_may_be_stopped_while_the_server_tokenizes_it(llama_server, garden):
+    backend = remote(llama_server(garden))
+    backend.stop.set()
+    assert run(backend).finish == "cancelled"
 
 
 def test_the_key_comes_from_the_environment_and_is_never_printed(llama_server, garden, monkeypatch):
@@ -141,17 +175,46 @@ def test_a_wrong_address_is_refused_before_any_lookup_or_download(tmp_path):
 def test_the_servers_refusal_of_a_long_prompt_is_passed_on(llama_server, garden):
     backend = remote(llama_server(garden))
     with pytest.raises(ChatappError, match=r"says: .*exceeds the available context"):
-        list(backend.generate([65] * 600, Sampler(request().settings, 0, 1), 1))
+        list(backend.generate(request(), [65] * 600, Sampler(request().settings, 0, 1), 1))
 
 
-@pytest.mark.parametrize("body", [b'data: {"stop": false}\n\n', b"data: [1]\n\n", b"data: oops\n\n"])
-def test_a_strange_event_is_an_error_of_that_reply_alone(llama_server, garden, body):
+@pytest.mark.parametrize(
+    "data",
+    [
+        b'{"stop": false}',
+        b'{"stop": false, "tokens_predicted": 1}',
+        b'{"stop": false, "tokens_predicted": 1, "tokens": [-1]}',
+        b'{"stop": false, "tokens_predicted": 1, "tokens": [99999]}',
+        b'{"stop": false, "tokens_predicted": 1, "tokens": [1], "content": "\xff"}',
+        b"[1]",
+        b"oops",
+        pytest.param(b'{"other": ' + b"[" * 100_000, id="deep"),
+    ],
+)
+def test_a_strange_event_is_an_error_of_that_reply_alone(llama_server, garden, data):
     with Relay(llama_server(garden)) as relay:
         backend = remote(relay)
-        relay.answers["/completion"] = (200, body)
+        relay.answers["/completion"] = (200, b"data: " + data + b"\n\n")
         assert "does not answer as llama-server" in run(backend).finished.error
         relay.answers.clear()
         assert run(backend).text == "garden party"
+
+
+def test_an_error_in_the_middle_of_a_stream_is_passed_on(llama_server, garden):
+    with Relay(llama_server(garden)) as relay:
+        backend = remote(relay)
+        step = b'data: {"stop": false, "tokens_predicted": 1, "tokens": [65]}\n\n'
+        relay.answers["/completion"] = (200, step + b'data: {"error": {"message": "Out of memory"}}\n\n')
+        outcome = run(backend)
+    assert outcome.text == "A" and outcome.finished.error.endswith("says: Out of memory.")
+
+
+@pytest.mark.parametrize(
+    ("path", "body"), [("/v1/models", b'{"data": []}'), ("/tokenize", b'{"tokens": []}'), ("/completion", b"{}")]
+)
+def test_any_strange_answer_while_loading_is_named(llama_server, garden, path, body):
+    with Relay(llama_server(garden), {path: (200, body)}) as relay:
+        assert "does not answer as llama-server" in refusal(relay)
 
 
 def test_the_servers_own_samplers_do_not_change_the_reply(llama_server, scripted):
@@ -229,9 +292,8 @@ def test_unsent_text_never_reaches_the_server(llama_server, garden, has_vocabula
 
 def test_every_share_that_is_shown_is_the_true_one(llama_server, random_models, monkeypatch):
     path = random_models["llama"]
-    here, there = local(path), remote(llama_server(path))
     monkeypatch.setattr("chatapp.engine.remote.llama_server._PREDICTED_TOKENS", 100)
-    there.known_tokens = 100
+    here, there = local(path), remote(llama_server(path))
     shown = []
     for start in ("a gard", "by the", "so ", "go th", "x d", "to garden", "a t", "zz g", "is de", "q p", "w s", "if m"):
         true, told = (run(backend, None, start=start, max_tokens=1).healing for backend in (here, there))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from chatapp import limits
 from chatapp.errors import ChatappError
-from chatapp.prompts import apply_chat_template, check_messages, check_tools, conversation, tools_beside
+from chatapp.prompts import apply_chat_template, check_messages, check_tools, tools_beside
 from tests.prompts.samples import BytesVocabulary, assistant, system, user
 
 CALL = {"id": "1", "function": {"name": "height", "arguments": "{}"}}
@@ -84,13 +84,6 @@ def test_any_json_is_refused_or_comes_out_stable(value):
         with suppress(ChatappError):
             checked = check(value, "it")
         assert check(checked, "it") == checked
-
-
-def test_conversation():
-    earlier = [system("Old"), user("A")]
-    assert conversation(earlier, None, "") == earlier
-    assert conversation(earlier, "New", "B") == [system("New"), user("A"), user("B")]
-    assert conversation([], "", "B") == [system(""), user("B")]
 
 
 @pytest.mark.parametrize("given", ["A\nB", [{"type": "text", "text": "A", "cache_control": {}}, {"text": "B"}]])

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from chatapp.chat.settings import SPECS
 from chatapp.errors import ChatappError
 from chatapp.exchange.files import export_to
-from chatapp.session.commands import COMMANDS, Show, as_message, completions, is_command, run_command
-from chatapp.store.chats import Store
-from tests.support.sessions import REPLY, finish, say, write_config
+from chatapp.session.commands import COMMANDS, Show, as_message, completions, run_command, split_command
+from tests.support.places import template_file
+from tests.support.sessions import REPLY, finish, saved_chat, say, write_config
 
 PUBLIC = (
     "system set preset think var prefill continue regen edit branch tokens heal prompt raw read model format theme new "
@@ -23,14 +23,20 @@ PUBLIC = (
 
 def test_what_counts_as_a_command(start):
     assert set(PUBLIC.split()) <= set(COMMANDS)
-    assert [is_command(text) for text in ("/help", "/set a\nb", "/usr/bin/env fails", "/", "a /b")] == [1, 1, 0, 0, 0]
+    assert [bool(split_command(text)[1]) for text in ("/help", "/set a\nb", "/usr/bin/env fails", "/", "a /b")] == [
+        1,
+        1,
+        0,
+        0,
+        0,
+    ]
     assert [as_message(text) for text in ("//help", "// comment")] == ["/help", "// comment"]
     session = start()
-    session.draft = "kept"
+    session.draft.text = "kept"
     assert run_command(session, "/HELP") == Show("help")
     with pytest.raises(ChatappError, match="no command /nope"):
         run_command(session, "/nope")
-    assert session.draft == "kept"
+    assert session.draft.text == "kept"
 
 
 def test_completion(start):
@@ -57,7 +63,7 @@ def test_completion(start):
         (['/system ""'], "system", ""),
         (["/var a=1", "/var b=x y", "/var c=True", "/var a="], "var", {"b": "x y", "c": True}),
         (["/heal OFF"], "heal", "off"),
-        ([f"/set template {__file__}", "/set format chatml"], "template", None),
+        ([f"/set template {template_file('Qwen-Qwen3-0.6B')}", "/set format chatml"], "template", None),
     ],
 )
 def test_settings(start, lines, name, value):
@@ -89,14 +95,14 @@ def test_a_wrong_command_names_the_cause_and_changes_nothing(start, line, cause)
     session = start()
     with pytest.raises(ChatappError, match=cause):
         run_command(session, line)
-    assert (session.chat.settings, session.draft, session.turn) == ({}, "", None)
+    assert (session.chat.settings, session.draft.text, session.turn) == ({}, "", None)
 
 
 def test_read_fences_a_file(start, tmp_path):
     session = start()
     (tmp_path / "see [ it.md").write_bytes("\ufeffa\r\n```\r\n".encode())
     run_command(session, f"/read '{tmp_path}/see [ it.md'")
-    assert session.draft == "see [ it.md:\n````md\na\n```\n````\n\n"
+    assert session.draft.text == "see [ it.md:\n````md\na\n```\n````\n\n"
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "large").write_text("a" * 4_000_001)
     for name, cause in (("pipe", "not a regular file"), ("large", "limit of 4 MB")):
@@ -144,8 +150,8 @@ def test_any_command_works_or_says_why(start, tmp_path, monkeypatch):
         with suppress(ChatappError):
             run_command(session, line)
         finish(session)
-        assert session.saver.problem is None
-        assert not hasattr(session.connection.status, "reason")
+        assert session.chats.problem is None
+        assert not hasattr(session.model.status, "reason")
 
     check()
-    assert len(Store().load(chat.id).messages) == len(chat.messages) > 2
+    assert len(saved_chat(chat.id).messages) == len(chat.messages) > 2

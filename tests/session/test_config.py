@@ -3,9 +3,11 @@
 import pytest
 
 from chatapp.chat.prompt_record import whole_prompt
+from chatapp.chat.tree import Chat
 from chatapp.errors import ChatappError
 from chatapp.session.commands import run_command
-from chatapp.session.config import Config, Sources, load_config
+from chatapp.session.config import Config, load_config
+from chatapp.session.settings import SettingSources
 from tests.support.scripted import scripted_model
 from tests.support.sessions import say, write_config
 
@@ -13,21 +15,21 @@ CLEAN = 'theme = "light"\ntop_k = 5\nheal = "off"\n[presets.terse]\nsystem = "Be
 
 
 def test_each_source_beats_all_later_ones():
-    layers = [{"top_k": number} for number in range(6)]
-    options, preset, chat, for_model, general, model_file = layers
-    sources = Sources(Config(general, models={"m": for_model}), options, preset, "M", model_file)
     found = []
-    for layer in layers:
-        found.append(sources.resolve(chat)["top_k"][0])
-        layer.clear()
-    assert found == [0, 1, 2, 3, 4, 5]
-    assert sources.resolve(chat)["top_k"] == (40, "default")
+    for first in range(7):
+        options, preset, own, for_model, general, model_file = ({"top_k": n} if n >= first else {} for n in range(6))
+        tables = {"": general, "[presets.p]": preset, "[models.m]": for_model}
+        write_config(
+            "".join(f"{name}\n" + "".join(f"top_k = {n}\n" for n in each.values()) for name, each in tables.items())
+        )
+        found.append(SettingSources(options, "p").resolve(Chat(settings=own), "M", model_file)["top_k"])
+    assert [value for value, _ in found] == [0, 1, 2, 3, 4, 5, 40] and found[-1][1] == "default"
 
 
 def test_a_format_beats_a_template_from_a_later_source():
-    config = Config({"template": "mine.jinja", "format": "chatml"})
-    assert Sources(config).settings({}).template == "mine.jinja"
-    assert Sources(config, {"format": "llama3"}).settings({}).template is None
+    path = write_config('template = "mine.jinja"\nformat = "chatml"')
+    assert SettingSources({}, None).settings(Chat()).template == str(path.with_name("mine.jinja"))
+    assert SettingSources({"format": "llama3"}, None).settings(Chat()).template is None
 
 
 @pytest.mark.parametrize(
@@ -90,7 +92,7 @@ def test_presets_models_and_the_models_file_in_a_session(start, other_model, tmp
     tuned = scripted_model(tmp_path / "tuned.gguf", ["a ", "b ", "c ", "d "], metadata={"general.sampling.top_k": 7})
     session = start(tuned, preset="Terse")
     assert say(session, "one").content == "a "
-    assert session.connection.loaded.context == 256
+    assert session.model.loaded.context == 256
     assert run_command(session, "/set top-k") == "top_k is 7 (the model's file)."
     assert run_command(session, "/set top_p") == "top_p is 0.25 (config.toml, for this model)."
     run_command(session, "/preset long")
@@ -98,7 +100,7 @@ def test_presets_models_and_the_models_file_in_a_session(start, other_model, tmp
     assert message.content == "a b c " and "Be terse." in whole_prompt(session.chat, message).text
     say(session, "/set context 512")
     say(session, "three")
-    assert session.connection.loaded.context == 512
+    assert session.model.loaded.context == 512
     say(session, f"/model {other_model}")
     say(session, "four")
     assert (session.settings.top_k, session.settings.top_p) == (40, 0.5)

@@ -3,13 +3,14 @@
 import itertools
 import random
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from chatapp.chat.prompt_record import whole_prompt
 from chatapp.engine.events import Finished, Generated, Started
 from chatapp.session import steering
+from chatapp.session.turn import State
 from chatapp.store.chats import Store
 from tests.support.sessions import until
 
@@ -47,11 +48,11 @@ class Walk:
 
     def stop(self):
         self.send()
-        if self.session.turn.is_requested:
-            stop_after(self.session.connection, self.random.randrange(4))
+        if self.session.turn.state is State.REQUESTED:
+            stop_after(self.session._connection, self.random.randrange(4))
             return
         self.session.stop()
-        until(lambda: self.session.connection.loaded, self.session)
+        until(lambda: self.session.model.loaded, self.session)
 
     def stop_while_loading(self):
         self.switch_model()
@@ -66,15 +67,15 @@ class Walk:
         self.session.run(steering.regenerated(self.message("user", "assistant")))
 
     def go_on(self):
-        self.session.run(steering.continued(self.message("assistant"), self.session.vocabulary))
+        self.session.run(steering.continued(self.message("assistant"), self.session.model.vocabulary))
 
     def pick(self):
         message = self.message("assistant")
-        tokens = message.reply.tokens
-        if tokens and message.reply.vocabulary == self.session.vocabulary:
-            index = self.random.randrange(len(tokens))
-            alternative = self.random.choice(tokens[index].top)
-            self.session.run(steering.picked(message, index, alternative, self.session.vocabulary))
+        tokens = steering.pickable(message.reply)
+        if tokens and message.reply.vocabulary == self.session.model.vocabulary:
+            index, token = self.random.choice(tokens)
+            alternative = self.random.choice(token.top)
+            self.session.run(steering.picked(message, index, alternative, self.session.model.vocabulary))
 
     def switch_branch(self):
         self.session.switch_branch(self.message("user", "assistant"), self.random.choice((-1, 1)))

@@ -6,8 +6,9 @@ from chatapp.chat.prompt_record import whole_prompt
 from chatapp.chat.tree import Message
 from chatapp.errors import ChatappError
 from chatapp.prompts import split_thinking
-from chatapp.session import steering
+from chatapp.session import probing, steering
 from chatapp.session.commands import run_command
+from tests.support.places import vocabulary_file
 from tests.support.scripted import scripted_model
 from tests.support.sessions import REPLY, THINKING_TEMPLATE, finish, say, texts, until
 
@@ -22,14 +23,14 @@ def test_edit_regenerate_pick_and_branch(start):
     picked = say(session, "/pick 2 2")
     assert picked.content == "It is maybe" + REPLY
     assert picked.reply.tokens[1].top == cut.reply.tokens[1].top
-    assert run_command(session, "/branch next") == "Branch 1 of 4."
+    assert run_command(session, "/branch next").startswith("Branch 1 of 4, written by brief · seed ")
     assert session.last() is first
-    assert run_command(session, "/branch 3") == "Branch 3 of 4."
+    assert run_command(session, "/branch 3").startswith("Branch 3 of 4, ")
     say(session, "/edit two")
     assert texts(session) == ["two", REPLY]
     run_command(session, "/branch previous")
     assert texts(session) == ["one", picked.content]
-    session.rewrite(picked, "Typed.")
+    session.add(steering.rewritten(picked, "Typed."))
     assert (texts(session), session.last().reply, len(session.chat.messages)) == (["one", "Typed."], None, 8)
     assert say(session, "/continue").content.startswith("Typed.")
 
@@ -46,34 +47,33 @@ def test_continue_after_each_kind_of_ending(start):
     assert say(session, "/continue").content == REPLY
 
 
-def test_switching_model_or_format_in_mid_chat(start, other_model, tmp_path):
+def test_switching_model_or_format_in_mid_chat(start, other_model):
     session = start(max_tokens=2)
     old = say(session, "one")
     say(session, f"/model '{other_model}'")
     assert say(session, "two").content == "Spain too"
     with pytest.raises(ChatappError, match="another vocabulary: load brief"):
-        steering.picked(old, 0, old.reply.tokens[0].top[1], session.vocabulary)
-    session.run(steering.continued(old, session.vocabulary))
+        steering.picked(old, 0, old.reply.tokens[0].top[1], session.model.vocabulary)
+    session.run(steering.continued(old, session.model.vocabulary))
     assert finish(session).content == "France isSpain"
     say(session, "/format llama3")
     assert whole_prompt(session.chat, say(session, "three")).text.startswith("<|begin_of_text|><|start_header_id|>user")
 
-    (tmp_path / "page.gguf").write_text("<!DOCTYPE html><html></html>")
-    say(session, f"/model {tmp_path / 'page.gguf'}")
-    until(lambda: hasattr(session.connection.status, "reason"), session)
-    assert "web page" in session.connection.status.reason
+    say(session, f"/model {vocabulary_file('llama-spm')}")
+    with pytest.raises(ChatappError, match="no weights"):
+        list(probing.load(session))
     assert say(session, "four").reply.model == "other"
 
 
 def test_raw_mode_is_one_text(start):
     session = start()
     say(session, "/raw So Fra")
-    session.send_draft(session.draft)
-    assert finish(session).content == session.draft == "So " + REPLY
+    session.send_draft(session.draft.text)
+    assert finish(session).content == session.draft.text == "So " + REPLY
     session.send_draft("It i")
     assert (finish(session).content, whole_prompt(session.chat, session.last()).text) == ("It is big.", "")
     run_command(session, "/branch")
-    assert session.draft == "So " + REPLY
+    assert session.draft.text == "So " + REPLY
     say(session, "/raw")
     assert not session.chat.raw
 
@@ -94,5 +94,59 @@ def test_thinking_is_switched_where_the_template_can(start, tmp_path):
 
 def test_regenerating_a_reply_that_opens_an_imported_chat(start):
     session = start(system="Greet.")
-    session.chat.add(Message("assistant", "Hello."))
+    session.chat.add(Message.of("assistant", "Hello."))
     assert say(session, "/regen").content == REPLY
+
+
+def figures(tokens):
+    return [(token.piece, token.logprob, token.top) for token in tokens]
+
+
+def test_cutting_a_reply_keeps_the_figures_of_the_tokens_that_stay(start):
+    session = start()
+    first = say(session, "one").reply
+    cut = say(session, "/edit #2 France is b")
+    assert (cut.content, figures(cut.reply.typed)) == (REPLY, figures(first.tokens[:2]))
+    assert figures(say(session, "/regen").reply.typed) == figures(first.tokens[:2])
+    picked = say(session, "/pick 2 2")
+    assert (picked.content, picked.reply.start) == ("France maybe" + REPLY, "France")
+    assert figures(picked.reply.typed) == figures(first.tokens[:1])
+
+
+def test_text_typed_into_a_reply_has_no_figures_and_neither_has_what_follows_it(start):
+    session = start()
+    say(session, "one")
+    typed = say(session, "/edit #2 France, is b").reply.typed
+    assert [token.piece for token in typed if token.top] == [b"France"]
+
+
+def test_keeping_a_cut_reply_as_it_is_keeps_the_figures_too(start):
+    session = start()
+    message = say(session, "one")
+    session.add(steering.rewritten(message, "France is bad"))
+    kept = session.last()
+    assert (kept.reply.finish, figures(kept.reply.tokens)) == ("edited", figures(message.reply.tokens[:2]))
+    assert say(session, "/continue").content.startswith("France is bad")
+    assert steering.rewritten(message, "Spain").reply is None
+
+
+def test_each_further_raw_completion_keeps_the_figures_of_the_earlier_ones(start, smollm):
+    session = start(smollm, temperature=1.5, seed=3, max_tokens=8)
+    say(session, "/raw Once upon a time")
+    written = []
+    for _ in range(3):
+        session.send_draft(session.draft.text)
+        reply = finish(session).reply
+        # Healing backs over the end of the text, and chooses that token again.
+        assert [token for token in reply.typed if token.top][: len(written[:-2])] == written[:-2]
+        written = [token for token in (*reply.typed, *reply.tokens) if token.top]
+    assert len(written) >= 20
+
+
+def test_a_model_that_cannot_be_found_never_unloads_the_working_one(start):
+    session = start()
+    say(session, "one")
+    worker = session._connection.process
+    say(session, "/model nope")
+    until(lambda: session.model.loaded, session)
+    assert say(session, "two").reply.model == "brief" and session._connection.process is worker

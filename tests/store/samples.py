@@ -1,7 +1,17 @@
-"""Chats for the store's tests. `every_field()` is also what the fixture store holds, so it never changes."""
+"""Chats for the store's tests. `every_field()` is also what the fixtures hold, so it never changes."""
 
+import subprocess
+import sys
+from pathlib import Path
+
+from msgspec.structs import asdict, replace
+
+from chatapp.chat.parts import OtherKey, Text, Thinking, ToolCall, ToolResult, text_parts
 from chatapp.chat.reply import CutShare, GivenPrompt, Healing, Reply, Seconds, Token, Usage
-from chatapp.chat.tree import Chat, Message
+from chatapp.chat.tree import Chat, Draft, Message
+from chatapp.exchange.export import export_chat
+
+FIXTURES = {version: Path(__file__).with_name(f"version-{version}.sqlite").read_bytes() for version in (1, 2)}
 
 
 def tokens(*pieces):
@@ -14,7 +24,7 @@ def tokens(*pieces):
 def talk(*texts, title="A talk"):
     chat = Chat(title=title)
     for i, text in enumerate(texts):
-        chat.add(Message("assistant" if i % 2 else "user", text, chat.leaf))
+        chat.add(Message.of("assistant" if i % 2 else "user", text, chat.leaf))
     return chat
 
 
@@ -26,7 +36,7 @@ def saved(store, *texts, title="A talk"):
 
 def every_field():
     settings = {"system": "Be brief.", "temperature": 0.5, "stop": ["HALT"], "var": {"a": [1]}}
-    chat = Chat("Capitals 首都", "", settings, "unsent\ndraft", "It is", created=1e9, id="0123456789ab")
+    chat = Chat("Capitals 首都", "", settings, Draft("unsent\ndraft", "It is"), created=1e9, id="0123456789ab")
     france = Token(4649, b" France", -0.25)
     healing = Healing(
         "weighted",
@@ -53,26 +63,61 @@ def every_field():
         finish="length",
     )
     failed = Reply(prompt=GivenPrompt("!", ((0, 12),), shared=5), finish="error", error="It died.")
-    call = {"tool_calls": [{"type": "function", "function": {"name": "map", "arguments": {"of": "Île"}}}]}
-    for message in (
-        Message("user", "Capital? " + "Straße " * 700, None, created=1e9 + 1, id=2**53 - 1),
-        Message("assistant", "In France: Paris 🦊" + "!" * 130, 2**53 - 1, healed, created=1e9 + 2, id=0),
-        Message("assistant", "cut of", 2**53 - 1, Reply(tokens=tokens(b"cut", b" of")), created=1e9 + 3, id=3),
-        Message("user", "nul \0 inside", 0, created=1e9 + 4, id=4),
-        Message("assistant", "", 4, failed, created=1e9 + 5, id=5),
-        Message("assistant", "", 4, extra=call, created=1e9 + 6, id=6),
-        Message("tool", "北京", 6, extra={"name": "map"}, created=1e9 + 7, id=7),
-    ):
-        chat.add(message)
+    messages = {
+        2**53 - 1: Message.of("user", "Capital? " + "Straße " * 700),
+        0: Message.of("assistant", "In France: Paris 🦊" + "!" * 130, 2**53 - 1, healed),
+        3: Message.of("assistant", "cut of", 2**53 - 1, Reply(tokens=tokens(b"cut", b" of"))),
+        4: Message.of("user", "nul \0 inside", 0),
+        5: Message.of("assistant", "", 4, failed),
+        6: Message("assistant", (ToolCall("map", {"of": "Île"}),), 4),
+        7: Message("tool", (ToolResult("北京", name="map"),), 6),
+    }
+    for number, (message_id, message) in enumerate(messages.items(), 1):
+        chat.add(replace(message, id=message_id, created=1e9 + number))
     chat.leaf = 5
     return chat
+
+
+def in_fixtures():
+    chat = every_field()
+    chat.model = "tiny.gguf"
+    return chat
+
+
+def new_in_version_2():
+    """What format 1 could not hold. The version 2 fixtures have it too, so it never changes either."""
+    parts = (
+        Thinking("apart"),
+        Thinking("Hm, é.", "<think>\n", "\n</think>\n"),
+        Text("Yes."),
+        ToolCall("map", "{}", "call-1"),
+        OtherKey("Weight", {"Top": [1.5, None]}),
+    )
+    reply = Reply(start="<think>", typed=tokens(b"<", b"think>"), tokens=[Token(None, b"\nHm", -0.5)], finish="end")
+    chat = Chat("Parts", draft=Draft(edits={1: "An edit"}), created=2e9, id="222222222222")
+    chat.add(Message("assistant", parts, None, reply, 2e9, 1))
+    return chat
+
+
+def grow(message, text):
+    message.parts = text_parts(message.role, message.content + text)
+
+
+def text_of(chat, kind):
+    return "".join(export_chat(chat, kind))
+
+
+def on_disk(store):
+    """Another process reads the files, because closing one here would drop SQLite's locks on it."""
+    script = "import sys; sys.stdout.buffer.writelines(open(name, 'rb').read() for name in sys.argv[1:])"
+    return subprocess.check_output([sys.executable, "-Sc", script, *store.path.parent.iterdir()]).lower()
 
 
 def contents(chat):
     """Everything in a chat, in a form that `==` compares."""
     own = {name: value for name, value in vars(chat).items() if name not in ("messages", "_children")}
-    return own, [vars(message) | {"reply": _reply(message.reply)} for message in chat.messages.values()]
+    return own, [asdict(message) | {"reply": _reply(message.reply)} for message in chat.messages.values()]
 
 
 def _reply(reply):
-    return reply and vars(reply) | {"typed": list(reply.typed), "tokens": list(reply.tokens)}
+    return reply and asdict(reply) | {"typed": list(reply.typed), "tokens": list(reply.tokens)}

@@ -1,35 +1,20 @@
+import importlib
 import os
 import random
 import sqlite3
-import subprocess
-import sys
 import tempfile
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
-from chatapp.chat.tree import Message
-from chatapp.exchange.export import export_chat
-from chatapp.store import database, schema
+from chatapp.chat.tree import Draft, Message
+from chatapp.store import database, listing, messages
 from chatapp.store.chats import Store, StoreError
-from tests.store.samples import contents, every_field, saved
-from tests.support.places import ROOT
+from tests.store.processes import no_room, start
+from tests.store.samples import FIXTURES, contents, every_field, in_fixtures, saved, text_of
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions and limits")
-PREAMBLE = """
-import sys
-from pathlib import Path
-from chatapp.chat.reply import Reply
-from chatapp.chat.tree import Chat, Message
-from chatapp.store.chats import Store
-from tests.store.samples import saved, tokens
-"""
-
-
-def start(script, *arguments):
-    command = [sys.executable, "-uc", PREAMBLE + script, *map(str, arguments)]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=ROOT)
 
 
 def run_together(script, *arguments):
@@ -61,13 +46,14 @@ store = Store()
 chat = store.load(sys.argv[2])
 print(); input()
 for step in range(30):
-    message = chat.add(Message("assistant", f"<{sys.argv[1]}", chat.leaf))
+    message = chat.add(Message.of("assistant", f"<{sys.argv[1]}", chat.leaf))
     store.save(chat, [message])
-    message.content += f" {step}>"
+    grow(message, f" {step}>")
     store.save(chat, [message])
     assert store.search(message.content)[0].message_id == message.id
     if step % 10 == 0:
         store.delete(saved(store, "passing").id)
+store.scrub()
 """
     chat = saved(store, "root")
     run_together(script, chat.id)
@@ -80,9 +66,9 @@ def test_a_killed_process_leaves_its_reply_so_far_and_search_finds_it():
     script = """
 store = Store()
 chat = saved(store, "question")
-message = chat.add(Message("assistant", "", chat.leaf, Reply(tokens=[])))
+message = chat.add(Message.of("assistant", "", chat.leaf, Reply(tokens=[])))
 for step in range(10**6):
-    message.content += f" w{step}"
+    grow(message, f" w{step}")
     message.reply.tokens += tokens(f" w{step}".encode())
     store.save(chat, [message])
     print(step)
@@ -113,7 +99,11 @@ def closed_store(folder, statement=""):
         ("", lambda data: b"<html>" * 1000, "damaged"),
         ("", lambda data: data[: len(data) // 2], "damaged"),
         ("", lambda data: data[:4096] + b"\xee" * (len(data) - 4096), "damaged"),
-        ("UPDATE cells SET data = x'ff'", bytes, "damaged"),
+        ("UPDATE messages SET content = x'ff'", bytes, "damaged"),
+        ("UPDATE messages SET content = CAST(x'ff' AS TEXT)", bytes, "damaged"),
+        ("UPDATE replies SET setup = '{'", bytes, "damaged"),
+        ("UPDATE messages SET parts = '[7]'", bytes, "damaged"),
+        ("UPDATE chats SET leaf = 99", bytes, "damaged"),
         ("UPDATE messages SET parent = id", bytes, "damaged"),
     ],
 )
@@ -144,15 +134,29 @@ def test_random_damage_gives_no_other_error_than_a_store_error(tmp_path):
     assert 0 < refused < 150
 
 
-def test_a_migration_runs_once_and_the_older_program_then_stops_writing(tmp_path, monkeypatch):
-    with closing(Store(closed_store(tmp_path))) as older:
-        with monkeypatch.context() as newer:
-            newer.setattr(database, "MIGRATIONS", [*schema.MIGRATIONS, ["CREATE TABLE later (x)"]])
-            for _ in range(2):
-                with closing(Store(older.path)) as store:
-                    assert contents(store.load("0123")) == contents(every_field())
-        with pytest.raises(StoreError, match="newer chatapp"):
-            saved(older, "hello")
+def test_a_running_program_stops_writing_once_a_newer_one_has_upgraded_the_store(store):
+    with closing(sqlite3.connect(store.path)) as db:
+        db.execute("PRAGMA user_version = 999")
+    with pytest.raises(StoreError, match="newer chatapp"):
+        saved(store, "hello")
+
+
+@pytest.mark.parametrize("fault", [TypeError, KeyError, ValueError, AttributeError, sqlite3.ProgrammingError])
+def test_a_fault_of_ours_is_not_called_damage(store, monkeypatch, fault):
+    def broken(*arguments, **keywords):
+        raise fault
+
+    chat = saved(store, "hello")
+    for owner, name, action in (
+        (sqlite3, "connect", Store),
+        (listing, "_snippet", lambda: store.search("hello")),
+        (messages, "_plain", lambda: store.load(chat.id)),
+        (messages, "_outline", lambda: saved(store, "more")),
+    ):
+        with monkeypatch.context() as patch, pytest.raises(fault):
+            patch.setattr(owner, name, broken)
+            action()
+    assert store.exists(saved(store, "still works").id)
 
 
 def test_a_lock_that_is_never_released_is_reported(monkeypatch):
@@ -161,19 +165,6 @@ def test_a_lock_that_is_never_released_is_reported(monkeypatch):
         holder.execute("BEGIN IMMEDIATE")
         with pytest.raises(StoreError, match="keeps it locked"):
             saved(store, "hello")
-
-
-@contextmanager
-def no_room():
-    """The kernel refuses to write past the first byte of any file."""
-    import resource
-
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @posix
@@ -185,11 +176,11 @@ def test_on_a_full_disk_a_save_changes_nothing_and_can_be_repeated(tmp_path, ful
         store = store or Store(path)
         chat = store.load("0123")
         chat.title = "Changed"
-        message = chat.add(Message("user", "more", chat.leaf))
+        message = chat.add(Message.of("user", "more", chat.leaf))
         with pytest.raises(StoreError, match="disk is full"):
             store.save(chat, [message])
         assert contents(store.load(chat.id)) == contents(every_field())
-        assert "more" in export_chat(chat, "md")
+        assert "more" in text_of(chat, "md")
     store.save(chat, [message])
     assert contents(store.load(chat.id)) == contents(chat)
     store.close()
@@ -198,6 +189,9 @@ def test_on_a_full_disk_a_save_changes_nothing_and_can_be_repeated(tmp_path, ful
 @pytest.fixture
 def plain_users_folder():
     """A folder whose permissions hold, even when the tests run as root."""
+    # The plain user may not read the source, so load what is imported lazily first.
+    for module in ("filelock", "shutil", "chatapp.store.version1"):
+        importlib.import_module(module)
     user = os.geteuid()
     os.seteuid(user or 65534)
     try:
@@ -210,21 +204,25 @@ def plain_users_folder():
 @posix
 @pytest.mark.parametrize("file_mode", [0o600, 0o400])
 @pytest.mark.parametrize("folder_mode", [0o500, 0o700])
-def test_a_read_only_store_is_read_and_saving_works_once_it_is_writable(plain_users_folder, file_mode, folder_mode):
-    path = closed_store(plain_users_folder)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_read_only_store_is_read_and_saving_works_once_it_is_writable(
+    plain_users_folder, file_mode, folder_mode, version
+):
+    (path := plain_users_folder / "chats.sqlite").write_bytes(FIXTURES[version])
     path.chmod(file_mode)
     path.parent.chmod(folder_mode)
     with closing(Store(path)) as store:
         chat = store.load(store.search("paris")[0].id)
-        assert contents(chat) == contents(every_field())
-        chat.draft = "typed"
+        assert contents(chat) == contents(in_fixtures())
+        assert store.claim_draft(chat) == every_field().draft
         if (file_mode, folder_mode) != (0o600, 0o700):
             with pytest.raises(StoreError, match="read-only"):
-                store.save(chat)
+                store.save(chat, draft=Draft("typed"))
         for each in (*path.parent.iterdir(), path.parent):
             each.chmod(0o700)
-        store.save(chat)
-        assert store.load(chat.id).draft == "typed"
+        store.claim_draft(chat)
+        store.save(chat, draft=Draft("typed"))
+        assert store.load(chat.id).draft == Draft("typed")
 
 
 @posix

@@ -3,11 +3,12 @@
 import os
 import pty
 import select
+import socket
 import subprocess
 import sys
 import termios
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import psutil
 import pytest
@@ -16,6 +17,7 @@ from chatapp.folders import config_folder
 from chatapp.session.commands import run_command
 from chatapp.session.connection import ModelChoice
 from chatapp.session.manager import Launch, Session
+from chatapp.store.chats import Store
 from tests.support.command import CHATAPP
 from tests.support.scripted import scripted_model
 
@@ -86,6 +88,23 @@ def texts(session):
     return [message.content for message in session.messages()]
 
 
+def saved_chats():
+    with closing(Store()) as store:
+        return store.recent()
+
+
+def saved_chat(chat_id=None):
+    """With no id, the newest."""
+    with closing(Store()) as store:
+        return store.load(chat_id or store.recent()[0].id)
+
+
+def store_chat(chat):
+    with closing(Store()) as store:
+        store.add([chat])
+    return chat
+
+
 def write_config(text):
     config_folder().mkdir(parents=True, exist_ok=True)
     path = config_folder() / "config.toml"
@@ -110,12 +129,17 @@ def capped(*limits):
 
 
 def without_network(folder):
-    """An environment in which each Python process notes itself, and any use of a socket, in `log`, and is refused."""
+    """An environment in which each Python process notes itself, and any use of a socket, in `log`, and is refused.
+
+    Making a Unix socket is allowed, since asyncio wakes itself through a pair of them. Connecting one is not.
+    """
     (folder / "sitecustomize.py").write_text(
         "import sys\n"
         f"log = open({str(folder / 'log')!r}, 'a', buffering=1)\n"
         "log.write('process\\n')\n"
         "def hook(event, arguments):\n"
+        f"    if event == 'socket.__new__' and arguments[1] == {socket.AF_UNIX.value}:\n"
+        "        return\n"
         "    if event.startswith('socket.') and event != 'socket.gethostname':\n"
         "        log.write(event + '\\n')\n"
         "        raise OSError('no network')\n"

@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 import pytest
 from textual import events
 
+from chatapp.errorlog import log_path
 from chatapp.ui.app import ChatApp
 from tests.support.sessions import endless, model, new_session, other_model  # noqa: F401
 
@@ -12,7 +13,7 @@ class User:
     """Presses keys, and reads what is on the screen."""
 
     def __init__(self, app, pilot):
-        self.app, self.pilot, self.session, self.chat = app, pilot, app.session, app.chat
+        self.app, self.pilot, self.session, self.chat = app, pilot, app.session, app.chat.view
 
     @property
     def lines(self):
@@ -61,7 +62,7 @@ class User:
 @pytest.fixture
 def opened(model):  # noqa: F811
     @asynccontextmanager
-    async def open_app(path=model, size=(120, 36), chat=None, **options):
+    async def open_app(path=model, size=(120, 36), chat=None, has_faults=False, **options):
         session = new_session(path, **options)
         if chat:
             session.open_saved(chat) if isinstance(chat, str) else session.open(chat)
@@ -71,5 +72,7 @@ def opened(model):  # noqa: F811
                 yield User(app, pilot)
         finally:
             session.close()
+        # The app survives a fault of ours, so only its log can show one.
+        assert has_faults or not log_path().exists(), log_path().read_text()
 
     return open_app

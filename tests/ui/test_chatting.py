@@ -38,7 +38,7 @@ async def test_a_paste_never_sends_and_is_kept_exactly(opened):
     async with opened() as user:
         await user.paste("one\rtwo\r\nthree\x0c\u2028\x1b[2J")
         await user.press("ctrl+j", "x")
-        assert user.session.draft == "one\ntwo\nthree\x0c\u2028\x1b[2J\nx"
+        assert user.session.draft.text == "one\ntwo\nthree\x0c\u2028\x1b[2J\nx"
         assert user.texts == []
         await user.sees("␛[2J")
         assert "\x1b" not in user.screen
@@ -73,7 +73,7 @@ async def test_scrolling_stays_put_while_a_reply_streams(opened, tmp_path):
     path = scripted_model(tmp_path / "lines.gguf", ["line", "\n"], loop=True)
     chat = Chat()
     for number in range(30):
-        chat.add(Message("user", f"message {number}", chat.leaf))
+        chat.add(Message.of("user", f"message {number}", chat.leaf))
     async with opened(path, chat=chat, context=ENDLESS_CONTEXT) as user:
         await user.press("a", "enter")
         await user.sees("line")
@@ -87,9 +87,9 @@ async def test_scrolling_stays_put_while_a_reply_streams(opened, tmp_path):
 async def test_ctrl_c_clears_the_draft_undoably_and_twice_quits(opened):
     async with opened() as user:
         await user.press("a", "b", "ctrl+c")
-        assert user.session.draft == ""
+        assert user.session.draft.text == ""
         await user.press("ctrl+z")
-        assert user.session.draft == "ab"
+        assert user.session.draft.text == "ab"
         await user.press("ctrl+c", "ctrl+c")
         assert user.app.return_code is None
         await user.press("ctrl+c")
@@ -129,7 +129,7 @@ async def test_a_dead_worker_is_reported_and_the_next_send_works(opened):
     async with opened() as user:
         await user.send("one")
         await user.press("x")
-        os.kill(user.session.connection.pid, signal.SIGKILL)
+        os.kill(user.session._connection.process.pid, signal.SIGKILL)
         await user.sees("The engine stopped")
         await user.press("enter")
         await user.until(lambda: user.texts == ["one", REPLY, "x", REPLY])
@@ -150,7 +150,7 @@ async def test_thinking_is_folded(opened, tmp_path):
 async def test_commands_complete_and_an_unknown_one_keeps_the_draft(opened):
     async with opened() as user:
         await user.press(*"/for", "tab", "l", "tab")
-        assert user.session.draft == "/format llama3 "
+        assert user.session.draft.text == "/format llama3 "
         await user.press("enter")
         await user.sees("Llama 3")
         await user.send("/nonsense now")
@@ -163,9 +163,9 @@ async def test_history_brings_back_earlier_lines_and_then_the_draft(opened):
         await user.send("first")
         await user.send("second")
         await user.press("x", "up", "up")
-        assert user.session.draft == "first"
+        assert user.session.draft.text == "first"
         await user.press("down", "down")
-        assert user.session.draft == "x"
+        assert user.session.draft.text == "x"
 
 
 async def test_a_tiny_window_in_mid_reply_does_no_harm(opened, endless):

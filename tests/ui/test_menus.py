@@ -1,18 +1,15 @@
-from chatapp.chat.tree import Chat, Message
+from chatapp.chat.tree import Chat, Draft, Message
 from chatapp.folders import config_folder
 from chatapp.session.commands import COMMANDS
-from chatapp.store.chats import Store
 from tests.support.places import vocabulary_file
-from tests.support.sessions import write_config
+from tests.support.sessions import saved_chats, store_chat, write_config
 
 
 def saved(title, *texts):
-    chat, store = Chat(title=title), Store()
+    chat = Chat(title=title)
     for text in texts:
-        chat.add(Message("user", text, chat.leaf))
-    store.add([chat])
-    store.close()
-    return chat
+        chat.add(Message.of("user", text, chat.leaf))
+    return store_chat(chat)
 
 
 async def test_search_opens_the_chat_at_the_matching_message(opened):
@@ -29,13 +26,13 @@ async def test_search_opens_the_chat_at_the_matching_message(opened):
 
 
 async def test_opening_a_chat_brings_its_draft_and_leaves_this_one_its_own(opened):
-    chat, store = Chat(title="Drafted", draft="theirs", reply_start="begun"), Store()
-    chat.add(Message("user", "text"))
-    store.add([chat])
+    chat = Chat(title="Drafted", draft=Draft("theirs", "begun"))
+    chat.add(Message.of("user", "text"))
+    store_chat(chat)
     async with opened() as user:
         await user.press(*"mine", "ctrl+o", *"drafted", "enter")
         await user.sees("theirs", "begun")
-    assert sorted(each.draft for each in store.recent()) == ["mine", "theirs"]
+    assert sorted(each.draft for each in saved_chats()) == ["mine", "theirs"]
 
 
 async def test_find_steps_through_a_long_message(opened):
@@ -46,7 +43,7 @@ async def test_find_steps_through_a_long_message(opened):
         await user.press("enter")
         await user.sees("1 of 2", "first Needle")
         await user.press("escape", "x")
-        assert user.session.draft == "x"
+        assert user.session.draft.text == "x"
 
 
 async def test_rename_and_delete_with_confirmation(opened):
@@ -55,10 +52,10 @@ async def test_rename_and_delete_with_confirmation(opened):
         await user.press("ctrl+o", "f2", *"New", "enter")
         await user.sees("▌ New")
         await user.press("ctrl+d", "n")
-        assert [each.title for each in user.session.saver.store.recent()] == ["New"]
+        assert [each.title for each in user.session.chats.search()] == ["New"]
         await user.press("ctrl+d", "y")
         await user.sees("nothing here")
-        assert user.session.saver.store.recent() == []
+        assert user.session.chats.search() == []
 
 
 async def test_the_palette_runs_keys_and_commands(opened):
@@ -81,7 +78,7 @@ async def test_a_theme_is_chosen_and_remembered(opened):
     async with opened() as user:
         await user.send("/theme")
         await user.press(*"mine", "enter")
-        await user.until(lambda: user.chat.styles.background.hex == "#102030")
+        await user.until(lambda: user.chat.screen.styles.background.hex == "#102030")
     async with opened() as user:
         assert user.app.colours.name == "mine"
 
@@ -90,7 +87,7 @@ async def test_a_broken_theme_is_named_and_changes_nothing(opened):
     write_config('theme = "bad"')
     (config_folder() / "themes").mkdir()
     (config_folder() / "themes" / "bad.toml").write_text("accent = 3")
-    async with opened(size=(200, 30)) as user:
+    async with opened(size=(400, 30)) as user:
         await user.sees("bad.toml: accent must be a colour")
         assert user.app.colours.name == "dark"
 
@@ -112,7 +109,7 @@ async def test_the_workbench_compares_two_tokenizers_live(opened, smollm):
 
 async def test_the_models_list_starts_with_the_one_in_use(opened):
     async with opened() as user:
-        await user.until(lambda: user.session.connection.loaded)
+        await user.until(lambda: user.session.model.loaded)
         await user.press("ctrl+l")
         await user.sees("in use")
 

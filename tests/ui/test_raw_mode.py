@@ -1,4 +1,4 @@
-from chatapp.chat.tree import Chat
+from chatapp.chat.tree import Chat, Draft
 
 
 async def test_one_undo_takes_a_whole_completion_back(opened, endless):
@@ -12,7 +12,7 @@ async def test_one_undo_takes_a_whole_completion_back(opened, endless):
         await user.idle()
         await user.sees("Raw text · ", "stopped")
         await user.press("ctrl+z")
-        assert user.session.draft == "Once"
+        assert user.session.draft.text == "Once"
 
 
 async def test_the_prompt_tab_shows_the_text_before_and_after_its_completion(opened):
@@ -31,9 +31,9 @@ async def test_the_prompt_tab_shows_the_text_before_and_after_its_completion(ope
 
 
 async def test_find_shows_its_match_in_the_raw_text_and_does_not_leave_it_selected(opened):
-    async with opened(chat=Chat(raw=True, draft="hay\nNeedle hay")) as user:
+    async with opened(chat=Chat(raw=True, draft=Draft("hay\nNeedle hay"))) as user:
         await user.press("ctrl+f", *"needle")
         await user.sees("1 of 1")
         assert user.chat.composer.draft.selected_text == "Needle"
         await user.press("escape", "s")
-        assert user.session.draft == "hay\nNeedles hay"
+        assert user.session.draft.text == "hay\nNeedles hay"

@@ -82,7 +82,7 @@ async def test_the_prompt_opens_in_raw_mode_with_its_control_tokens(opened):
 
 async def test_a_code_block_is_copied_alone(opened):
     chat = Chat()
-    chat.add(Message("assistant", "One:\n```py\n\ta = 1\n```\nTwo:\n~~~\nb\n~~~"))
+    chat.add(Message.of("assistant", "One:\n```py\n\ta = 1\n```\nTwo:\n~~~\nb\n~~~"))
     async with opened(chat=chat) as user:
         await user.press("shift+tab", "1")
         assert user.app.clipboard == "\ta = 1"
@@ -130,3 +130,33 @@ async def test_the_draft_and_a_question_show_their_pieces(opened):
         await user.idle()
         await user.press("shift+tab", "up")
         await user.sees("o▏k▏")
+
+
+async def test_a_branch_says_which_model_seed_and_settings_wrote_it(opened):
+    async with opened(seed=7) as user:
+        await user.send("Hi")
+        await user.send("/set top_k 3")
+        await user.send("/regen")
+        await user.sees("‹ 2/2 ›", "brief · seed 7 · top_k 3")
+        await user.press("shift+tab", "left_square_bracket")
+        await user.sees("‹ 1/2 ›", "brief · seed 7")
+        assert "top_k" not in user.screen
+
+
+async def test_a_token_before_a_cut_keeps_its_alternatives_and_one_can_be_picked(opened):
+    async with opened() as user:
+        await user.send("Hi")
+        await user.press("shift+tab", "e", "left", "left", "enter")
+        await user.idle()
+        await user.click("France is big", skip=8)
+        await user.sees("·is  id", "·maybe")
+        await user.click("·perhaps")
+        await user.sees("France perhaps")
+
+
+async def test_a_model_that_is_not_there_leaves_the_working_one_loaded(opened):
+    async with opened() as user:
+        await user.send("Hi")
+        await user.send("/model nope")
+        await user.sees("No model is named 'nope'", "brief")
+        assert user.session.model.loaded

@@ -10,9 +10,8 @@ import pytest
 
 from benchmarks.terminal import Terminal
 from chatapp.folders import data_folder
-from chatapp.store.chats import Store
 from tests.support.command import CHATAPP
-from tests.support.sessions import ENDLESS_CONTEXT, REPLY, our_processes, until
+from tests.support.sessions import ENDLESS_CONTEXT, REPLY, our_processes, saved_chat, saved_chats, until
 
 MODES = "#{alternate_on} #{cursor_flag} #{mouse_any_flag} #{wrap_flag} #{keypad_cursor_flag}"
 
@@ -69,8 +68,7 @@ def tmux():
 
 
 def saved_texts():
-    store = Store()
-    return [message.content for message in store.load(store.recent()[0].id).branch()]
+    return [message.content for message in saved_chat().branch()]
 
 
 def test_the_main_job_outside_the_checkout(tmux, smollm, tmp_path):
@@ -136,7 +134,7 @@ def test_the_draft_goes_through_the_editor(tmux, model):
     tmux.sees("│ a dog")
     tmux.keys("s", "C-q")
     assert tmux.has_ended_cleanly()
-    assert Store().recent()[0].draft == "a dogs"
+    assert saved_chats()[0].draft == "a dogs"
 
 
 def test_resizing_in_mid_reply_and_then_sigterm_restore_the_terminal(tmux, endless):
@@ -159,7 +157,7 @@ def test_closing_the_terminal_loses_nothing_and_leaves_nothing(tmux, endless):
     tmux("kill-server")
     until(lambda: not chatapp_processes())
     assert saved_texts()[1].startswith("tick tock")
-    assert Store().recent()[0].draft == "next one"
+    assert saved_chats()[0].draft == "next one"
 
 
 def test_the_first_key_is_kept_and_a_terminal_that_closes_without_a_signal_ends_the_app(model):
@@ -170,4 +168,13 @@ def test_the_first_key_is_kept_and_a_terminal_that_closes_without_a_signal_ends_
     terminal.hang_up()
     terminal.process.wait(60)
     until(lambda: not chatapp_processes())
-    assert Store().recent()[0].draft == "ж"
+    assert saved_chats()[0].draft == "ж"
+
+
+def test_a_paste_with_escapes_and_a_byte_that_is_not_utf8_stay_text(tmux, model):
+    tmux.run("-m", model)
+    tmux.keys("-l", "\x1b[200~\x1b[31mred\x1b[0m\a\rsecond\r\x1b[201~")
+    tmux.keys("-H", "ff", "21")
+    tmux.sees("│ ␛[31mred␛[0m␇", "│ second", "│ \ufffd!")
+    tmux.keys("C-q")
+    assert tmux.has_ended_cleanly() and not saved_chat().messages

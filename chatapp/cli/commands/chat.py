@@ -32,10 +32,10 @@ def chat_command(**given: Any) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The full-screen chat needs a terminal: use `chatapp ask` or `chatapp repl` in a pipe.")
     with closing(Session(launch)) as session:
-        if chat := chosen_chat(session, given) or session.saver.unsent_chat():
+        if chat := chosen_chat(session, given) or session.chats.unsent_chat():
             session.open(chat)
-        session.reply_start = given["prefill"] or session.reply_start
+        session.draft.reply_start = given["prefill"] or session.draft.reply_start
         status = run_app(session)
-    if session.saver.problem:
-        notice(session.saver.problem)
+    if session.chats.problem:
+        notice(session.chats.problem)
     return status

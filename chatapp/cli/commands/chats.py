@@ -4,14 +4,16 @@ import sys
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
 
 import click
 
 from chatapp.cli import options
 from chatapp.cli.output import notice, print_json, write
+from chatapp.exchange.files import KINDS
 from chatapp.safetext import one_line
 from chatapp.store.chats import ChatSummary, Store
+lazy from chatapp.chat.openai import to_openai
+lazy from chatapp.engine.local.snapshots import forget_chat, revive_chat
 lazy from chatapp.exchange.export import export_chat, transcript
 lazy from chatapp.exchange.importing import read_chats
 
@@ -80,9 +82,9 @@ def list_chats(limit: int | None, as_json: bool) -> None:
 @limit_option
 @options.as_json
 def search(query: str, limit: int | None, as_json: bool) -> None:
-    """Find the chats whose title or messages hold QUERY.
+    """Find the chats whose title, or one of whose messages, holds every word of QUERY.
 
-    The match is literal, in any letter case, and on any branch.
+    A word may be part of a longer one. Words match in any order and letter case, on any branch.
 
     \b
     Examples:
@@ -105,21 +107,21 @@ def show(chat_id: str, as_json: bool) -> None:
     """
     chat = _store().load(chat_id)
     if as_json:
-        messages = [{"role": each.role, "content": each.content, **each.extra} for each in transcript(chat)]
+        messages = [to_openai(each) for each in transcript(chat)]
         print_json({"id": chat.id, "title": chat.title, "messages": messages})
     else:
         sections = [f"{message.role}:\n{message.content}" for message in transcript(chat)]
-        unsent = [f"unsent draft:\n{chat.draft}"] if chat.draft else []
+        drafts = [("draft", chat.draft.text), ("reply start", chat.draft.reply_start)]
+        drafts += [("edit", text) for text in chat.draft.edits.values()]
+        unsent = [f"unsent {kind}:\n{text}" for kind, text in drafts if text]
         write("\n\n".join([one_line(chat.title) or "(untitled)", *sections, *unsent]) + "\n")
 
 
 @chats_command.command()
 @chat_id_argument
-@click.option(
-    "--as", "kind", type=click.Choice(["md", "json", "html"], case_sensitive=False), default="md", help="Default: md."
-)
+@click.option("--as", "kind", type=click.Choice(KINDS, case_sensitive=False), default="md", help="Default: md.")
 @click.option("--json", "as_json", is_flag=True, help="The same as `--as json`.")
-def export(chat_id: str, kind: Literal["md", "json", "html"], as_json: bool) -> None:
+def export(chat_id: str, kind: str, as_json: bool) -> None:
     """Write a chat to standard output as Markdown, JSON or HTML.
 
     JSON has every branch and token, and can be imported. HTML is one page with each token's probability.
@@ -129,7 +131,8 @@ def export(chat_id: str, kind: Literal["md", "json", "html"], as_json: bool) -> 
       chatapp chats export 3fa9 > chat.md
       chatapp chats export 3fa9 --as html > chat.html
     """
-    write(export_chat(_store().load(chat_id), "json" if as_json else kind))
+    for piece in export_chat(_store().load(chat_id), "json" if as_json else kind):
+        write(piece)
 
 
 @chats_command.command("import")
@@ -147,6 +150,8 @@ def import_chats(file: Path, as_json: bool) -> None:
     """
     chats = read_chats(file)
     _store().add(chats)
+    for chat in chats:
+        revive_chat(chat.id)
     if as_json:
         print_json([{"id": chat.id, "title": chat.title} for chat in chats])
     else:
@@ -189,4 +194,6 @@ def delete(chat_id: str, yes: bool, as_json: bool) -> None:
     if not yes and sys.stdin is not None and sys.stdin.isatty() and not click.confirm(question, err=True):
         raise click.ClickException("Nothing was deleted.")
     store.delete(summary.id)
+    forget_chat(summary.id)
+    store.scrub(patience=60)
     _report(summary, as_json, "Deleted")

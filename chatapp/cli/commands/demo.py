@@ -9,13 +9,15 @@ from typing import Any
 import click
 from rich.text import Text
 
+from chatapp.chat.openai import to_openai
+from chatapp.chat.tree import Message
 from chatapp.cli.commands.heal import compare, comparison_lines, with_comparison_settings
 from chatapp.cli.output import notice
 from chatapp.cli.pieces import chosen_tokenizer, coloured_pieces, merges_listing, stream_steps, streaming_table
 from chatapp.cli.sessions import engine_options, loaded_session
 from chatapp.cli.styled import PALETTE, console, print_lines
 from chatapp.errors import ChatappError, UsageError
-from chatapp.prompts import Prompt, choose_format, conversation
+from chatapp.prompts import Prompt, choose_format
 from chatapp.prompts.builtin import LAYOUTS
 from chatapp.safetext import one_line, visible, well_formed
 from chatapp.session.manager import Session
@@ -30,7 +32,7 @@ _SYSTEM = "Answer in one word."
 @dataclass(frozen=True)
 class Tour:
     session: Session
-    tokenizers: tuple[Tokenizer, ...]  # the model's, then any that -t names
+    tokenizers: tuple[Tokenizer, ...]  # the model's tokenizer, then any that -t names
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,9 @@ def demo_command(**given: Any) -> None:
     named = [chosen_tokenizer(given["tokenizer"], None)] if given["tokenizer"] else []
     engine = given if given["server"] else given | {"tokenizer": None}
     with loaded_session(with_comparison_settings(engine)) as session:
-        spec = session.connection.spec
-        own = [chosen_tokenizer(None, str(spec.model))] if spec and spec.model else []
+        own = [chosen_tokenizer(None, path)] if (path := session.model.spec.model) else []
         tour = Tour(session, tuple(own + named) or (chosen_tokenizer(None, given["model"]),))
-        _say(f"A tour of {one_line(session.connection.name)}. Every figure and continuation is computed as you watch.")
+        _say(f"A tour of {one_line(session.model.name)}. Every figure and continuation is computed as you watch.")
         for number, step in enumerate(STEPS, 1):
             print_lines([Text(), Text(f"{number}/{len(STEPS)}  {step.title}", PALETTE.accent)])
             _say(step.narration)
@@ -111,7 +112,7 @@ def _merges(tour: Tour, text: str) -> None:
 
 
 def _formats(tour: Tour, text: str) -> None:
-    messages = conversation([], _SYSTEM, text)
+    messages = [to_openai(Message.of("system", _SYSTEM)), to_openai(Message.of("user", text))]
     for name, layout in LAYOUTS.items():
         print_lines([Text(layout.name, PALETTE.accent)])
         tokenizer = next((each for each in reversed(tour.tokenizers) if not layout.missing_from(each)), None)

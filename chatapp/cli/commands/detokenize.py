@@ -46,7 +46,7 @@ def _ids(given: Options) -> list[int]:
     typed = " ".join(given["ids"] or ())
     if not typed and not given["batch"]:
         typed = options.piped_text("utf-8-sig")
-    # A line of a batch may give an empty list.
+    # An empty list is an error on the command line, but a line of a batch may give one.
     if given["ids"] is None or not (typed or given["batch"]):
         raise UsageError(
             "There are no ids: give them as arguments, pipe them in, or put `ids` in each line of the batch."

@@ -1,22 +1,23 @@
 """`chatapp prompt`: exactly what a model would be given."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
+from chatapp.chat.tree import Chat
 from chatapp.cli import options
 from chatapp.cli.batch import run_batch
 from chatapp.cli.options import Options
 from chatapp.cli.output import notice, print_json, wants_colour, write
 from chatapp.cli.pieces import chosen_tokenizer
-from chatapp.cli.question import read_question
-from chatapp.inputs import read_text
-from chatapp.prompts import Prompt, begin_reply, choose_format, conversation
-from chatapp.prompts.thinking import OPENER
-from chatapp.safetext import visible, well_formed
-from chatapp.session.config import command_settings
+from chatapp.cli.question import asked_turn
+from chatapp.engine.pipeline.planning import chat_prompt
+from chatapp.models.catalog.known import model_name
+from chatapp.models.locate import present_model
+from chatapp.prompts import Prompt
+from chatapp.safetext import visible
+from chatapp.session.settings import SettingSources
 
 
 @click.command("prompt")
@@ -55,22 +56,12 @@ def prompt_command(**given: Any) -> None:
 
 
 def _build(given: Options) -> Prompt:
-    """The prompt, with the reply start at its end."""
-    asked = read_question(given)
-    settings = command_settings(options.given_settings(given), given["preset"], given["model"], asked.settings)
-    messages = conversation(asked.earlier, settings.system, asked.text)
-    template = read_text(Path(settings.template)) if settings.template else None
-    tokenizer = chosen_tokenizer(given["tokenizer"], given["model"])
-    prompt = choose_format(tokenizer, settings.format, template).render(messages, asked.tools, settings.var)
-    if not given["prefill"]:
-        return prompt
-    start = begin_reply(tokenizer, prompt, well_formed(given["prefill"]))
-    head = start.prompt
-    controls = head.controls
-    if tokenizer.control_id(OPENER) in start.ids:
-        at = len(head.text) + start.text.index(OPENER)
-        controls += ((at, at + len(OPENER)),)
-    return Prompt(head.text + start.text, head.ids + start.ids, controls)
+    """The prompt that `ask` would send, with the reply start at its end."""
+    chat, sources = Chat(), SettingSources(options.given_settings(given), given["preset"])
+    turn = asked_turn(chat, given)
+    path = present_model(given["model"]) if sources.config.models else None
+    request = turn.request(chat, sources.settings(chat, model_name(path) if path else ""))
+    return chat_prompt(chosen_tokenizer(given["tokenizer"], given["model"]), request)
 
 
 def _as_json(prompt: Prompt) -> dict[str, Any]:

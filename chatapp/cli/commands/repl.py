@@ -7,17 +7,10 @@ from typing import Any
 import click
 
 from chatapp.cli import options
-from chatapp.cli.output import notice
-from chatapp.cli.repl.lines import Lines, PipedLines
-from chatapp.cli.repl.views import print_messages, show
-from chatapp.cli.sessions import chosen_chat, engine_options, follow, launch_from, saved_chat_options, wait_for_model
-from chatapp.cli.streaming import ReplyPrinter
-from chatapp.engine.events import Loading
-from chatapp.errors import ChatappError
-from chatapp.session.commands import Show, as_message, is_command, run_command
+from chatapp.cli.repl.loop import converse
+from chatapp.cli.repl.views import print_messages
+from chatapp.cli.sessions import chosen_chat, engine_options, launch_from, saved_chat_options
 from chatapp.session.manager import Session
-from chatapp.views.figures import summary
-lazy from chatapp.cli.repl.terminal import TerminalLines
 
 
 @click.command("repl")
@@ -41,65 +34,6 @@ def repl_command(**given: Any) -> int:
         if chat := chosen_chat(session, given):
             session.open(chat)
             print_messages(chat.branch())
-        session.reply_start = given["prefill"] or session.reply_start
-        _load(session)
-        succeeded = _converse(session, _terminal_lines(session) if on_terminal else PipedLines(session))
+        session.draft.reply_start = given["prefill"] or session.draft.reply_start
+        succeeded = converse(session, on_terminal)
     return 0 if succeeded or on_terminal else 1
-
-
-def _converse(session: Session, lines: Lines) -> bool:
-    """Whether every line worked."""
-    succeeded, reported = True, None
-    while (text := lines.read()) is not None:
-        try:
-            if not _handle(session, text, lines):
-                break
-        except ChatappError as error:
-            notice(str(error))
-            succeeded = False
-        if session.saver.problem and session.saver.problem != reported:
-            notice(session.saver.problem)
-        reported = session.saver.problem
-    return succeeded and not reported
-
-
-def _terminal_lines(session: Session) -> Lines:
-    return TerminalLines(session)
-
-
-def _load(session: Session) -> None:
-    wait_for_model(session)
-    notice(f"Chatting with {session.connection.name}. /help lists the commands.")
-
-
-def _handle(session: Session, text: str, lines: Lines) -> bool:
-    """False once the user asks to quit."""
-    session.poll()
-    chat, leaf = session.chat, session.chat.leaf
-    if is_command(text):
-        outcome = run_command(session, text)
-        if isinstance(outcome, Show) and outcome.view == "exit":
-            return False
-        if isinstance(outcome, Show):
-            show(session, outcome, lines)
-        elif outcome:
-            notice(outcome)
-    elif text.strip():
-        session.send_draft(session.draft + as_message(text))
-    elif session.draft.strip():
-        session.send_draft(session.draft)
-    if turn := session.turn:
-        printer = ReplyPrinter(turn.start, verbatim=session.chat.raw)
-        follow(session, printer)
-        printer.end_line()
-        if turn.is_refused:
-            lines.refused()
-        if turn.reply.error:
-            raise ChatappError(turn.reply.error)
-        notice(f"({summary(turn.reply)})")
-        return True
-    seen = set(chat.path_to(leaf))
-    print_messages([message for message in session.chat.branch() if message not in seen])
-    if isinstance(session.connection.status, Loading):
-        _load(session)
-    return True

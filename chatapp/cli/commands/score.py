@@ -38,10 +38,11 @@ def score_command(**given: Any) -> None:
     """
     text = options.exact_text(given)
     with loaded_session(given) as session:
-        session.request_extras = {"bos": given["bos"], "eos": given["eos"]}
-        scored = [event for event in probing.score(session, text) if isinstance(event, Scored)]
+        scored = [
+            event for event in probing.score(session, text, given["bos"], given["eos"]) if isinstance(event, Scored)
+        ]
     logprobs = [each.token.logprob for each in scored if each.token.logprob is not None]
-    # Only the first token may lack a figure. Leaving out those that a server cannot give would flatter the text.
+    # Only the first token may lack a probability. A server leaves out the rarest, which would lower the perplexity.
     is_complete = all(each.token.logprob is not None for each in scored[1:])
     perplexity = math.exp(-fmean(logprobs)) if logprobs and is_complete else None
     if given["as_json"]:

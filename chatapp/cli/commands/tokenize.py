@@ -87,7 +87,7 @@ def _tokenize(given: Options) -> tuple[str, list[Tokenization]]:
 
 
 def _starting_with(tokenizer: Tokenizer, prefix: bytes) -> list[int]:
-    """Control tokens too, which `prefix_matches` leaves out."""
+    """The ids whose piece starts with `prefix`. Unlike `prefix_matches`, this includes control tokens."""
     return [token_id for token_id, piece in enumerate(tokenizer.pieces) if piece and piece.startswith(prefix)]
 
 

@@ -1,4 +1,4 @@
-"""The REPL's input, and its plain form from a pipe."""
+"""What the REPL needs of its input, and how it reads that from a pipe."""
 
 import io
 import sys
@@ -7,20 +7,21 @@ from typing import Protocol
 
 from chatapp import limits
 from chatapp.inputs import read_stream
+from chatapp.session.commands import as_message, split_command
 from chatapp.session.manager import Session
 
 _QUOTES = '"""'
 
 
 class Lines(Protocol):
-    def read(self) -> str | None:
-        """The next message or command, or None at the end of input."""
+    def read(self) -> tuple[str, str] | None:
+        """The next message to send and command to run, one of them empty. None at the end of input."""
 
     def answer(self, question: str, suggestion: str = "") -> str | None:
-        """A line that a command asks for."""
+        """Read a line that a command asks for."""
 
     def refused(self) -> None:
-        """The last message went back to the draft."""
+        """Called when the last message was refused, and went back to the draft."""
 
 
 def whole_message(first: str, read_more: Callable[[], str | None]) -> str:
@@ -38,9 +39,14 @@ class PipedLines:
         self._session = session
         self._count = 0
 
-    def read(self) -> str | None:
-        first = self.answer("")
-        return None if first is None else whole_message(first, lambda: self.answer(""))
+    def read(self) -> tuple[str, str] | None:
+        """A message follows whatever is in the draft, such as a file from `/read`."""
+        if (first := self.answer("")) is None:
+            return None
+        line = whole_message(first, lambda: self.answer(""))
+        if split_command(line)[1] == line != "":
+            return "", line
+        return self._session.draft.text + (as_message(line) if line.strip() else ""), ""
 
     def answer(self, question: str, suggestion: str = "") -> str | None:
         data = sys.stdin.buffer.readline(limits.TEXT_FILE_BYTES + 1)
@@ -49,5 +55,5 @@ class PipedLines:
         return read_stream(io.BytesIO(data), name).rstrip("\r\n") if data else None
 
     def refused(self) -> None:
-        """Nobody can shorten it here, and it would be put before every later line."""
-        self._session.draft = self._session.reply_start = ""
+        """Drop it: a pipe cannot shorten it, and it would be put before every later line."""
+        self._session.draft.text = self._session.draft.reply_start = ""

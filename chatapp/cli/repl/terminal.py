@@ -1,23 +1,22 @@
 """The REPL's input on a terminal: line editing, history and completion."""
 
-import asyncio
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Iterator
 from typing import Any
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
-from prompt_toolkit.history import InMemoryHistory
+from prompt_toolkit.history import DummyHistory
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.shortcuts import CompleteStyle
 
 from chatapp.cli.output import notice
 from chatapp.cli.repl.lines import whole_message
-from chatapp.errors import ChatappError
-from chatapp.session.commands import completions, is_command
-from chatapp.session.manager import Session, pause_after
+from chatapp.session.commands import as_message, completions, split_command
+from chatapp.session.manager import Session
+from chatapp.session.typing_pause import TypingPause
 
 
 def _prompt_session(**options: Any) -> PromptSession[str]:
@@ -35,7 +34,21 @@ class _Commands(Completer):
         self._session = session
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
-        return (Completion(line, -len(document.text)) for line in completions(self._session, document.text))
+        return (Completion(line, -len(document.lines[-1])) for line in completions(self._session, document.text))
+
+
+class _History(DummyHistory):
+    """Asks the session at each prompt, so that the lines of a deleted chat are gone at once."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.lines: list[str] = []
+
+    async def load(self) -> AsyncGenerator[str]:
+        self.lines = self._session.chats.history()
+        for line in self.lines:
+            yield line
 
 
 class TerminalLines:
@@ -44,36 +57,37 @@ class TerminalLines:
     def __init__(self, session: Session) -> None:
         keys = KeyBindings()
         keys.add("c-j")(lambda event: event.current_buffer.insert_text("\n"))
-        sent: list[str] = []
-        with suppress(ChatappError):
-            sent = session.saver.store.sent_texts()
-        prompt = _prompt_session(
-            history=InMemoryHistory(sent[::-1]),
+        self._history = _History(session)
+        self._prompt = _prompt_session(
+            history=self._history,
             completer=_Commands(session),
             complete_style=CompleteStyle.READLINE_LIKE,
             complete_while_typing=False,
             key_bindings=keys,
         )
-        prompt.default_buffer.on_text_changed += lambda buffer: self._typed(buffer.text)
-        self._prompt = prompt
+        self._prompt.default_buffer.on_text_changed += self._typed
         self._session = session
         self._is_drafting = False
-        self._pause: asyncio.TimerHandle | None = None
+        self._pause = TypingPause(session)
 
-    def read(self) -> str | None:
-        session = self._session
-        self._is_drafting = True
-        if session.chat.raw and session.draft:
+    def read(self) -> tuple[str, str] | None:
+        draft, is_raw = self._session.draft, not self._session.mode.has_transcript
+        if is_raw and draft.text:
             notice("Enter completes this text. Ctrl+C clears it, for a command.")
-        first = self.answer("raw> " if session.chat.raw else ">>> ", session.draft)
+        self._is_drafting = True
+        first = self.answer("raw> " if is_raw else ">>> ", draft.text)
         self._is_drafting = False
         if first is None:
             return None
-        session.draft = ""
         try:
-            return whole_message(first, lambda: self._prompt.prompt("... "))
+            draft.text = whole_message(first, lambda: self._prompt.prompt("... "))
         except KeyboardInterrupt, EOFError:
-            return ""
+            draft.text = ""
+        kept, command = split_command(draft.text)
+        if command or not kept.strip():
+            draft.clear(keeping=kept if command else "")
+            return "", command
+        return as_message(kept), ""
 
     def answer(self, question: str, suggestion: str = "") -> str | None:
         try:
@@ -86,16 +100,13 @@ class TerminalLines:
     def refused(self) -> None:
         """The next prompt offers it for editing."""
 
-    def _typed(self, text: str) -> None:
-        if not self._is_drafting or not self._prompt.app.is_running or is_command(text) or text == "/":
+    def _typed(self, buffer: Buffer) -> None:
+        if not self._is_drafting or not self._prompt.app.is_running:
             return
-        self._session.draft = text
+        draft, lines = self._session.draft, ["", *self._history.lines]
+        # The buffer numbers the history from its oldest line, and the line being typed comes last.
+        if (shown := lines[max(0, len(lines) - 1 - buffer.working_index)]) != draft.recalled:
+            draft.recall(shown)
+        draft.text = buffer.text
         self._session.poll()
-        self._session.read_ahead(settled=False)
-        if self._pause:
-            self._pause.cancel()
-        self._pause = asyncio.get_running_loop().call_later(pause_after(text), self._paused)
-
-    def _paused(self) -> None:
-        self._session.read_ahead()
-        self._session.save()
+        self._pause.key(buffer.text)

@@ -13,16 +13,16 @@ from chatapp.cli.styled import PALETTE, panel_width, print_lines
 from chatapp.errors import ChatappError
 from chatapp.exchange.files import export_to
 from chatapp.models.catalog.known import list_models
-from chatapp.prompts import split_thinking
 from chatapp.safetext import one_line
 from chatapp.session import steering
-from chatapp.session.commands import Show
+from chatapp.session.commands import Show, command_help
 from chatapp.session.manager import Session
 from chatapp.tokens import label
 from chatapp.views.figures import fitted, percent, probability, share_row
 from chatapp.views.healing import healing_lines
+from chatapp.views.origin import origin
 from chatapp.views.prompt import prompt_lines, prompt_title
-from chatapp.views.reference import command_lines, setting_lines, term_lines
+from chatapp.views.reference import setting_lines, term_lines
 
 _LISTED_CHATS = 20
 _LISTED_ALTERNATIVES = 4
@@ -30,16 +30,15 @@ _LISTED_ALTERNATIVES = 4
 
 def print_messages(messages: Sequence[Message]) -> None:
     for message in messages:
-        text = split_thinking(message.content).answer if message.role == "assistant" else message.content
-        write(f"{'you' if message.role == 'user' else message.role}: {text}\n")
+        write(f"{'you' if message.role == 'user' else message.role}: {message.answer}\n")
 
 
 def show(session: Session, request: Show, lines: Lines) -> None:
     match request.view:
         case "help":
-            print_lines(command_lines(PALETTE))
+            print_lines(term_lines(command_help(), PALETTE))
         case "settings":
-            print_lines(setting_lines(session, PALETTE))
+            print_lines(setting_lines(session.settings_with_sources(), PALETTE))
         case "tokens":
             print_lines(_token_lines(_last_reply(session)[1]))
         case "healing":
@@ -52,7 +51,8 @@ def show(session: Session, request: Show, lines: Lines) -> None:
             print_lines([Text(prompt_title(reply.usage), PALETTE.muted), *prompt])
         case "edit":
             message = session.chat.messages[int(request.argument)]
-            if text := lines.answer("edit> ", message.content):
+            if text := lines.answer("edit> ", session.draft.edits.get(message.id, message.content)):
+                session.draft.edits.pop(message.id, None)
                 session.run(steering.edited(message, text))
         case "chats":
             _chats(session, request.argument)
@@ -75,9 +75,11 @@ def _last_reply(session: Session) -> tuple[Message, Reply]:
 
 
 def _token_lines(reply: Reply) -> list[Text]:
-    lines = [Text(f"{'#':>4}  {'token':<16}{'id':>7}      p       alternatives, for /pick # N", PALETTE.muted)]
-    for number, token in enumerate(reply.tokens, 1):
-        row = share_row(f"{number:>4}  {fitted(label(token.piece), 16)}{token.id:>7}", probability(token), PALETTE, 4)
+    heading = f"{'#':>4}  {'token':<16}{'id':>7}      p       alternatives, for /pick # N"
+    lines = [Text(origin(reply), PALETTE.muted), Text(heading, PALETTE.muted)]
+    for number, (_, token) in enumerate(steering.pickable(reply), 1):
+        name = f"{number:>4}  {fitted(label(token.piece), 16)}{'–' if token.id is None else token.id:>7}"
+        row = share_row(name, probability(token), PALETTE, 4)
         row.align("left", 43)
         for rank, other in enumerate(token.top[:_LISTED_ALTERNATIVES], 1):
             if other.id != token.id:
@@ -87,11 +89,10 @@ def _token_lines(reply: Reply) -> list[Text]:
 
 
 def _chats(session: Session, query: str) -> None:
-    store = session.saver.store
-    if query and any(summary.id == query.lower() for summary in store.recent(None)):
+    if query and any(summary.id == query.lower() for summary in session.chats.search(limit=None)):
         session.open_saved(query)
         return
-    found = [(each.id, one_line(each.title or each.draft)) for each in store.search(query, _LISTED_CHATS)]
+    found = [(each.id, one_line(each.title or each.draft)) for each in session.chats.search(query, _LISTED_CHATS)]
     if found:
         print_lines(term_lines(found, PALETTE))
     notice("/chats ID opens one." if found else "No chat matches.")

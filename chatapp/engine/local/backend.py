@@ -14,7 +14,7 @@ from chatapp.engine.local.cache import Cache
 from chatapp.engine.local.costs import batch_costs
 from chatapp.engine.local.drafting import Drafter
 from chatapp.engine.local.snapshots import WORTHWHILE_TOKENS, Snapshots, forget_chat, weights_key
-from chatapp.engine.pipeline.backend import recommended
+from chatapp.engine.pipeline.backend import Backend, recommended
 from chatapp.engine.pipeline.sampling import Sampler, Scores, log_total, recorded
 from chatapp.engine.requests import EngineSpec, Request
 from chatapp.errors import ChatappError
@@ -22,14 +22,14 @@ from chatapp.llamacpp.context import OUTPUT_ROWS, Context, Logits
 from chatapp.llamacpp.library import BUILD
 from chatapp.llamacpp.model import Model
 from chatapp.llamacpp.stop import StopFlag
-from chatapp.tokens import Tokenizer
+from chatapp.safetext import well_formed
 from chatapp.tokens.gguf_tokenizer import GgufTokenizer
 
 DEFAULT_CONTEXT = 8192
 _READ_AHEAD_SECONDS = 0.3
 # llama.cpp's fast kernel for flash attention needs batches of this many tokens.
 _FLASH_TILE = 64
-# Seconds of reading times its depth in tokens. Below this, switching there and back costs more than it saves.
+# A prefill's seconds times its mean position. Below this, turning flash attention on and off costs more than it saves.
 _WORTH_FLASH_ATTENTION = 3000
 _RECOMMENDABLE = {
     "temp": "temperature",
@@ -40,10 +40,7 @@ _RECOMMENDABLE = {
 }
 
 
-class LocalBackend:
-    limitation: str | None = None
-    tokenizes_here = True
-
+class LocalBackend(Backend):
     def __init__(self, path: Path, spec: EngineSpec, stop: StopFlag) -> None:
         model = Model(path, gpu_layers=spec.gpu_layers)
         if not model.generates_text:
@@ -51,28 +48,23 @@ class LocalBackend:
         size = spec.context or min(model.trained_context or DEFAULT_CONTEXT, DEFAULT_CONTEXT)
         threads = spec.threads or _usable_cores()
         self.stop = stop
-        self.tokenizer: Tokenizer = GgufTokenizer(model)
-        self.suppressed_ids: Sequence[int] = model.suppressed_ids
-        self.known_tokens = model.vocabulary_size
-        self.loaded = Loaded(path.stem, model.quantization, size, self.tokenizer.fingerprint, _recommended(model))
+        self.tokenizer = GgufTokenizer(model)
+        self.suppressed_ids = model.suppressed_ids
+        name = well_formed(path.stem)
+        self.loaded = Loaded(name, model.quantization, size, self.tokenizer.fingerprint, _recommended(model))
         self.cache = Cache(Context(model, size, threads, stop), model.rewinds)
         self._key = weights_key(path, BUILD, spec.gpu_layers)
         self._costs = batch_costs(self.cache.context, f"{self._key}-{threads}")
-        self._request: Request | None = None
-        # Those of the chat whose ids the cache holds, which is the request's only once `_reuse` has run.
+        # Snapshots of the chat now in the cache. `_reuse` switches them to the request's chat.
         self._snapshots: Snapshots | None = None
 
-    def begin(self, request: Request) -> None:
-        self._request = request
+    def read(self, request: Request, ids: Sequence[int]) -> Iterator[Reading]:
+        return self._read(request, list(ids), rows=0)
 
-    def read(self, ids: Sequence[int]) -> Iterator[Reading]:
-        yield from self._read(list(ids), rows=0)
-
-    def read_ahead(self, ids: list[int], at_least: int = 1) -> Iterator[None]:
-        """Like `read`, in short steps. Does nothing unless `at_least` tokens are new."""
+    def read_ahead(self, request: Request, ids: list[int], at_least: int = 1) -> Iterator[None]:
         if len(ids) - self.cache.usable(ids) < at_least:
             return
-        self._reuse(ids)
+        self._reuse(request, ids)
         self._get_ready_to_read(len(ids))
         context = self.cache.context
         chunk = 2 ** max(int(_READ_AHEAD_SECONDS / self._seconds_a_token).bit_length() - 1, 2)
@@ -82,8 +74,8 @@ class LocalBackend:
                 context.use_flash_attention(False)
             yield None
 
-    def predict(self, ids: Sequence[int], first: int, wanted: Sequence[int] = ()) -> Iterator[Scores]:
-        for _ in self.read(ids[: first - 1]):
+    def predict(self, request: Request, ids: Sequence[int], first: int, wanted: Sequence[int] = ()) -> Iterator[Scores]:
+        for _ in self.read(request, ids[: first - 1]):
             pass
         self._get_ready_to_read(len(ids))
         step = min(OUTPUT_ROWS, self.cache.context.batch_tokens)
@@ -92,15 +84,17 @@ class LocalBackend:
             for logits in self.cache.append(batch, len(batch)):
                 yield logits - np.float32(_log_total(logits))
 
-    def generate(self, ids: Sequence[int], sampler: Sampler, limit: int) -> Generator[Reading | Token]:
+    def generate(
+        self, request: Request, ids: Sequence[int], sampler: Sampler, limit: int
+    ) -> Generator[Reading | Token]:
         history, end = list(ids), len(ids) + limit
-        rows = yield from self._read(history, rows=1)
+        rows = yield from self._read(request, history, rows=1)
         drafter = None
         if sampler.settings.drafting and self.cache.rewinds:
-            drafter = Drafter(ids, self._request.earlier if self._request else (), limit, self._costs)
+            drafter = Drafter(ids, request.earlier, limit, self._costs)
         draft: list[int] = []
         while True:
-            # Each position is sampled as usual; the draft only decides whether the next row is of any use.
+            # Each position is sampled as usual. The next row of logits is valid only if the draft guessed this token.
             for logits, guess in zip(rows, [*draft, None], strict=True):
                 total = _log_total(logits)
                 token_id = sampler.choose(sampler.adjusted(logits, history))
@@ -113,22 +107,22 @@ class LocalBackend:
                 if token_id != guess:
                     break
             self.cache.rewind(len(history) - 1)
-            if len(self.cache.ids) < len(history) - 1:  # The context refused to take the draft back.
-                yield from self._read(history[:-1], rows=0)
+            if len(self.cache.ids) < len(history) - 1:  # The KV cache could not be rewound past the draft.
+                yield from self._read(request, history[:-1], rows=0)
                 drafter = None
             self.cache.context.use_flash_attention(False)
             draft = drafter.draft(end - len(history) - 1) if drafter else []
             rows = self.cache.append([history[-1], *draft], 1 + len(draft))
 
     def save_snapshot(self, *, leaving: bool) -> None:
-        """While a chat is in use, it is saved only once it has grown by a quarter, which bounds the writing."""
+        """A chat that is in use is saved only once it has grown by a quarter, which limits the writing to disk."""
         snapshots, context = self._snapshots, self.cache.context
         if snapshots is None or not (leaving or context.saved_state_rewinds):
             return
         if leaving:
             self._snapshots = None
         if not context.saved_state_rewinds:
-            # Such a state is of use only if the next prompt begins with all of it.
+            # A state that cannot be rewound helps only if the next prompt begins with all of it.
             self.cache.drop_unsettled()
         ids = self.cache.ids
         best = snapshots.best(ids)
@@ -138,7 +132,6 @@ class LocalBackend:
 
     @property
     def chat(self) -> str | None:
-        """The saved chat that the cache belongs to."""
         return self._snapshots.chat_id if self._snapshots else None
 
     def forget(self, chat: str) -> None:
@@ -147,8 +140,8 @@ class LocalBackend:
             self.cache.clear()
         forget_chat(chat)
 
-    def _read(self, ids: list[int], rows: int) -> Generator[Reading, None, Logits]:
-        cached = self._reuse(ids[: len(ids) - rows])
+    def _read(self, request: Request, ids: list[int], rows: int) -> Generator[Reading, None, Logits]:
+        cached = self._reuse(request, ids[: len(ids) - rows])
         yield Reading(cached, len(ids), cached)
         self._get_ready_to_read(len(ids))
         logits = np.empty((0, 0), np.float32)
@@ -163,16 +156,16 @@ class LocalBackend:
         return self._costs[-1] / len(self._costs)
 
     def _get_ready_to_read(self, length: int) -> None:
-        """Flash attention saves more the longer the reading takes, and the deeper in the context it is."""
+        """Turn flash attention on for a prefill up to `length`, if it is long enough or deep enough in the context."""
         done = len(self.cache.ids)
         seconds, depth = (length - done) * self._seconds_a_token, (length + done) / 2
         if length - done >= 2 * _FLASH_TILE and seconds * depth >= _WORTH_FLASH_ATTENTION:
             self.cache.context.use_flash_attention(True)
 
-    def _reuse(self, ids: list[int]) -> int:
-        """Make the cache the longest prefix of `ids` that it or a snapshot has, and give its length."""
-        request, self._snapshots = self._request, None
-        if request and request.chat and request.settings.cache_mb:
+    def _reuse(self, request: Request, ids: list[int]) -> int:
+        """Keep the longest prefix of `ids` that the KV cache or a snapshot has, and return its length."""
+        self._snapshots = None
+        if request.chat and request.settings.cache_mb:
             rewinds = self.cache.context.saved_state_rewinds
             self._snapshots = Snapshots(request.chat, self._key, request.settings.cache_mb, rewinds)
         usable = self.cache.usable(ids)
@@ -186,16 +179,15 @@ class LocalBackend:
 
 
 def _usable_cores() -> int:
-    """Physical cores: llama.cpp's threads wait for each other, so two on one core only slow it."""
+    """Counts physical cores. llama.cpp's threads wait for each other, so two on one core slow it down."""
     process = psutil.Process()
     allowed = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
     return min(psutil.cpu_count(logical=False) or 4, allowed or 4)
 
 
 def _recommended(model: Model) -> dict[str, Any]:
-    return recommended(
-        {name: model.metadata.get(f"general.sampling.{key}", "") for key, name in _RECOMMENDABLE.items()}
-    )
+    values = {name: model.metadata.get(f"general.sampling.{key}", "") for key, name in _RECOMMENDABLE.items()}
+    return recommended(values)
 
 
 def _log_total(logits: Logits) -> float:

@@ -14,7 +14,7 @@ _CHECKPOINT_MARGIN = 16
 
 
 class Cache:
-    """Where the context cannot be rewound, it goes back to a checkpoint instead, or else to its start."""
+    """A recurrent model's state cannot be rewound, so it goes back to a checkpoint instead, or else starts again."""
 
     def __init__(self, context: Context, rewinds: bool) -> None:
         self.context = context
@@ -45,7 +45,7 @@ class Cache:
         self._checkpoints = {at: state for at, state in self._checkpoints.items() if at <= length}
 
     def drop_unsettled(self) -> None:
-        """Keep what the next prompt is likely to begin with."""
+        """Drop the last few ids, which the next prompt is likely to change."""
         self.rewind(max(len(self.ids) - _CHECKPOINT_MARGIN, 0))
 
     def clear(self) -> None:
@@ -71,7 +71,7 @@ class Cache:
             raise
 
     def extend_to(self, ids: list[int], chunk: int, rows: int = 0) -> Iterator[Logits]:
-        """Evaluate the rest of `ids`, which begin with the cache's. The last batch has the logits of `rows` tokens."""
+        """Evaluate the `ids` that follow those in the cache. The last batch gives the logits of `rows` tokens."""
         marks = [] if self.rewinds else [len(ids) - _CHECKPOINT_MARGIN, len(ids) - rows]
         while (done := len(self.ids)) < len(ids):
             end = min([done + chunk, len(ids), *(mark for mark in marks if mark > done)])
@@ -85,7 +85,7 @@ class Cache:
             return
         self._checkpoints[len(self.ids)] = self.context.checkpoint()
         if len(self._checkpoints) > _CHECKPOINTS:
-            # Keep them dense near the end and sparse far from it.
+            # Keep checkpoints dense near the end and sparse far from it.
             lengths = [0, *sorted(self._checkpoints)]
             gaps = {lengths[i]: lengths[i] - lengths[i - 1] for i in range(1, len(lengths) - 1)}
             del self._checkpoints[min(gaps, key=lambda length: gaps[length] / (lengths[-1] - length))]

@@ -1,19 +1,17 @@
-"""What a batch of each size costs on this machine with this model.
+"""How long a batch of each size takes on this machine with this model.
 
 It is measured once and kept. Batch size moves logits slightly, so a choice made from the live clock would let one
 seed give different texts.
 """
 
-import json
-import math
 import time
 from contextlib import suppress
+from typing import Annotated
 
+import msgspec
 import numpy as np
 
-from chatapp.errors import ChatappError
 from chatapp.folders import cache_folder, written_whole
-from chatapp.inputs import read_json
 from chatapp.llamacpp.context import Context
 
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 32)
@@ -27,20 +25,14 @@ def batch_costs(context: Context, key: str) -> list[float]:
     """Seconds for a batch of 1, 2, … tokens, each with its logits. The context must be empty."""
     path = cache_folder() / "costs" / f"{key}.json"
     sizes = [size for size in SIZES if size <= context.batch_tokens]
-    with suppress(ChatappError, TypeError, ValueError):
-        kept = _every_size(sizes, read_json(path))
-        # A table that was measured while other work had the cores would mislead for ever.
-        if kept[0] < _TOO_QUICK_TO_TELL or kept[0] < 2 * _timed(context, 1):
-            return kept
-    seconds = _measure(context, sizes)
-    with suppress(OSError), written_whole(path) as partial:
-        partial.write_text(json.dumps(seconds))
-    return _every_size(sizes, seconds)
-
-
-def _every_size(sizes: list[int], seconds: list[float]) -> list[float]:
-    if not all(0 < cost < math.inf for cost in seconds):
-        raise ValueError
+    seconds = []
+    with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
+        seconds = msgspec.json.decode(path.read_bytes(), type=list[Annotated[float, msgspec.Meta(gt=0)]])
+    # If one token now takes less than half the stored time, the table was measured while the machine was busy.
+    if len(seconds) != len(sizes) or (seconds[0] >= _TOO_QUICK_TO_TELL and seconds[0] >= 2 * _timed(context, 1)):
+        seconds = _measure(context, sizes)
+        with suppress(OSError), written_whole(path) as partial:
+            partial.write_bytes(msgspec.json.encode(seconds))
     return list(np.interp(range(1, sizes[-1] + 1), sizes, seconds).tolist())
 
 

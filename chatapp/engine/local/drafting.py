@@ -1,13 +1,13 @@
-"""Guesses the next tokens from text that the reply seems to be repeating."""
+"""Speculative decoding with no draft model: guesses the next tokens from text that the reply is repeating."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 _GAP = -1
-# An earlier version of this very reply starts with the credit of this many matched tokens.
+# The start of an earlier version of this reply is scored as if this many tokens had matched already.
 _EARLIER_VERSION_CREDIT = 3
-# How much of a match survives one token that differs, such as a changed name.
+# A match keeps this share of its score when one token differs, such as a changed name.
 _SURVIVAL = 0.6
 _PRIOR_WEIGHT = 4
 _LEVELS = 8
@@ -15,10 +15,10 @@ _WORTHWHILE_GAIN = 1.1
 
 
 class Drafter:
-    """Every position of the context has a match score: about how many tokens up to it equal the reply's last ones.
+    """Each position in the context has a score: about how many tokens before it equal the reply's last tokens.
 
-    The best position's sequel is the draft. How often a score's guess comes true is learnt as the reply goes, whether
-    or not it was drafted, and with the table of batch costs that gives the length worth verifying.
+    The draft is the tokens after the best position. The drafter counts how often each score has predicted the next
+    token. From those rates and the batch costs, it chooses the draft length that gives the most tokens a second.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class Drafter:
         before = self._scores[: length - 1]
         matches = np.flatnonzero(self._ids[1:length] == token_id)
         matched = before[matches] + 1
-        # Where the token differs, it may stand for one token of the source, for none, or for two.
+        # A token that differs may replace one token of the source, be inserted, or replace two.
         survivors = np.maximum(before, self._scores[1:length])
         np.maximum(survivors[1:], before[:-1], out=survivors[1:])
         self._scores[1:length] = np.floor(survivors * _SURVIVAL)

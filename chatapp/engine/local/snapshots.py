@@ -39,7 +39,7 @@ def _tombstone(chat_id: str) -> Path:
 
 
 def forget_chat(chat_id: str) -> None:
-    """The worker of another running program may still hold the chat, so an empty file tells it not to save."""
+    """Remove a chat's snapshots, and leave an empty file that tells other windows' workers not to save more."""
     with suppress(OSError):
         make_private(_root())
         _tombstone(chat_id).touch(mode=0o600)
@@ -47,13 +47,13 @@ def forget_chat(chat_id: str) -> None:
 
 
 def revive_chat(chat_id: str) -> None:
-    """A deleted chat has been imported again, and may have snapshots again."""
+    """Allow snapshots again for a chat that was deleted and has now been imported."""
     with suppress(OSError):
         _tombstone(chat_id).unlink()
 
 
 def weights_key(path: Path, *settings: object) -> str:
-    """Tells one model file, with these settings, from any other, without reading all of it."""
+    """A hash that identifies a model file and these settings. It reads only samples of the file."""
     status = path.stat()
     digest = xxhash.xxh3_64(repr((status.st_size, status.st_mtime_ns, settings)).encode())
     with path.open("rb") as file:
@@ -74,12 +74,12 @@ class Snapshots:
         self._rewinds = rewinds
 
     def best(self, ids: list[int]) -> tuple[int, Path, list[int]] | None:
-        """The snapshot that holds the most of `ids`: how many, its file, and its own ids."""
+        """Find the snapshot that shares the longest prefix with `ids`. Returns that length, its file and its ids."""
         found = [(common_length(saved, ids), path, saved) for path, saved in self._all()]
         return max((entry for entry in found if self._rewinds or entry[0] == len(entry[2])), default=None)
 
     def verify(self, path: Path) -> bool:
-        """Whether the file is whole. A damaged one is removed; a whole one counts as just used."""
+        """Whether the checksum is right. A damaged file is removed, and a sound one is marked as recently used."""
         with suppress(OSError):
             with path.open("rb") as file:
                 size = file.seek(-_CHECKSUM_BYTES, 2)
@@ -110,11 +110,11 @@ class Snapshots:
                 is_covered = self._rewinds and len(saved) - common_length(saved, ids) < WORTHWHILE_TOKENS
                 if other != path and (is_covered or age > _SNAPSHOTS_A_CHAT):
                     other.unlink(missing_ok=True)
-        if _tombstone(self.chat_id).exists():  # It was deleted meanwhile.
+        if _tombstone(self.chat_id).exists():  # The chat was deleted during the write.
             forget_chat(self.chat_id)
 
     def _all(self) -> list[tuple[Path, list[int]]]:
-        """Newest first."""
+        """Each snapshot's file and ids, newest first."""
         found = []
         for path in self._folder.glob(f"{self._key}-*.kv"):
             with suppress(OSError, ValueError), path.open("rb") as file:

@@ -8,7 +8,7 @@ from chatapp.errors import ChatappError
 
 type Messages = Sequence[dict[str, Any]]
 
-# Beyond this many bytes for each token of room, rendering the whole chat first would only waste time.
+# A chat with more bytes than this for each token of room cannot fit, so it is never rendered whole.
 _HOPELESS_BYTES_A_TOKEN = 8
 
 
@@ -27,12 +27,12 @@ def check_fits(size: int, room: int, context: int) -> None:
 def fit(messages: Messages, room: int, size_of: Callable[[Messages], int]) -> tuple[Messages, int]:
     """The messages to keep, and how many turns were left out. The system text and the last turn always stay.
 
-    The chat may only begin at marks about a quarter of the room apart, counted from its start. So its beginning,
-    and with it the cache, stays put for several turns, and is the same after a restart.
+    The kept part begins at a mark. Marks are about a quarter of the room apart, counted from the chat's start. So the
+    prompt keeps its beginning, and with it the KV cache, for several turns and after a restart.
     """
     system_count = next((i for i, message in enumerate(messages) if message["role"] != "system"), len(messages))
-    turns = [system_count]  # where each begins
-    marks = [0]  # which of them the chat may begin at
+    turns = [system_count]  # the index of each turn's first message
+    marks = [0]  # the turns at which the kept part may begin
     passed = marked = 0
     for index in range(system_count, len(messages)):
         if index > system_count and messages[index]["role"] == "user":
@@ -40,7 +40,7 @@ def fit(messages: Messages, room: int, size_of: Callable[[Messages], int]) -> tu
             if passed - marked >= room:
                 marks.append(len(turns) - 1)
                 marked = passed
-        passed += len((messages[index].get("content") or "").encode(errors="replace")) + 16
+        passed += len(messages[index]["content"].encode(errors="replace")) + 16
     if len(turns) == 1 or (passed < room * _HOPELESS_BYTES_A_TOKEN and size_of(messages) <= room):
         return messages, 0
 
@@ -50,7 +50,7 @@ def fit(messages: Messages, room: int, size_of: Callable[[Messages], int]) -> tu
     def fits(turn: int) -> bool:
         return size_of(kept_from(turn)) <= room
 
-    # Beside a long system text or message, no mark may fit. Then the chat begins wherever it can.
+    # With a long system text or message, even the last mark may not fit. Then any later turn will do.
     starts = marks if fits(marks[-1]) else range(marks[-1], len(turns))
     dropped = min(takewhile(fits, reversed(starts)), default=len(turns) - 1)
     return kept_from(dropped), dropped

@@ -29,6 +29,7 @@ _NEGLIGIBLE = math.log(1e-5)
 _MANY_CUTS = 8
 # Shares are given only where the tokens that a server has no figure for could not add more than this to the total.
 _IMPERCEPTIBLE = math.log1p(5e-4)
+_PARTIAL_FIGURES = "A server gives only its top {:,} tokens, so a share that depends on rarer ones is left out."
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,17 @@ def trunk_of(plan: Plan) -> list[int]:
 class _Branches:
     """The model's predictions along the short paths that leave the trunk, each evaluated once."""
 
-    def __init__(self, backend: Backend, trunk: list[int]) -> None:
-        self._backend = backend
-        self.trunk = trunk
+    def __init__(self, backend: Backend, plan: Plan) -> None:
+        self._backend, self._request = backend, plan.request
+        self._known = backend.loaded.capabilities.known_tokens
+        self.trunk = trunk_of(plan)
         self.after: dict[tuple[int, ...], Scores] = {}
 
     def evaluate(self, path: tuple[int, ...], wanted: Sequence[int] = ()) -> None:
         first = next((length for length in range(len(path)) if path[:length] not in self.after), len(path))
-        if path in self.after and not (self._backend.limitation and wanted):
+        if path in self.after and not (self._known and wanted):
             return
-        rows = self._backend.predict([*self.trunk, *path], len(self.trunk) + first, wanted)
+        rows = self._backend.predict(self._request, [*self.trunk, *path], len(self.trunk) + first, wanted)
         for length, row in enumerate(rows, first):
             known = self.after.get(path[:length])
             self.after[path[:length]] = row if known is None else np.maximum(known, row)
@@ -69,8 +71,8 @@ class _Branches:
         return sum(self._most(self.after[path[:i]], ids) for i, ids in enumerate(steps) if path[:i] in self.after)
 
     def _most(self, row: Scores, ids: Indices) -> float:
-        logprobs, known = row[ids], self._backend.known_tokens
-        if known < len(row):
+        logprobs, known = row[ids], self._known
+        if known and known < len(row):
             logprobs[logprobs == -np.inf] = np.partition(row, -known)[-known]
         return log_total(logprobs)
 
@@ -90,12 +92,14 @@ def decide(backend: Backend, plan: Plan, sampler: Sampler) -> Decision:
     tokenizer, strategy = backend.tokenizer, sampler.settings.heal
     kept = min(cut.keep for cut in plan.cuts)
     as_typed = plan.typed[kept:]
-    branches = _Branches(backend, trunk_of(plan))
+    known = backend.loaded.capabilities.known_tokens
+    caveat = _PARTIAL_FIGURES.format(known) if known else None
+    branches = _Branches(backend, plan)
     branches.evaluate(as_typed)
     weighed = _weigh(plan, kept, branches, sampler, tokenizer)
     scores = np.concatenate([each.scores for each in weighed])
     if scores.max() == -math.inf:
-        reason = backend.limitation or "The model gives no candidate any chance."
+        reason = caveat or "The model gives no candidate any chance."
         return Decision(vocabulary_healing(tokenizer, strategy, plan.start, plan.typed, plan.cuts, reason), plan.typed)
 
     chosen_cut, chosen_id = _pair_at([each.cut for each in weighed], sampler.choose(scores))
@@ -111,7 +115,7 @@ def decide(backend: Backend, plan: Plan, sampler: Sampler) -> Decision:
         chosen=recorded(chosen_id, branches.after[chosen.path], tokenizer.pieces),
         remainder=chosen.cut.remainder,
         unhealed=unhealed._replace(top=()),
-        reason=backend.limitation,
+        reason=caveat,
     )
     return Decision(healing, head_ids)
 
@@ -150,9 +154,10 @@ def _shares(backend: Backend, weighed: Sequence[_Weighed]) -> tuple[tuple[CutSha
     pairs = np.concatenate(sums)
     total = log_total(pairs)
     ceiling = float(np.logaddexp.reduce([each.ceiling for each in weighed]))
+    is_partial = backend.loaded.capabilities.known_tokens is not None
 
     def log_share(weight: float) -> float | None:
-        is_unknown = backend.limitation and (weight == -math.inf or ceiling - total > _IMPERCEPTIBLE)
+        is_unknown = is_partial and (weight == -math.inf or ceiling - total > _IMPERCEPTIBLE)
         return None if is_unknown else min(weight - total, 0.0)
 
     shares = [log_share(log_total(weights)) for weights in sums]

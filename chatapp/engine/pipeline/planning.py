@@ -2,30 +2,35 @@
 
 from dataclasses import dataclass, replace
 
+from chatapp.chat.openai import to_openai
 from chatapp.chat.reply import GivenPrompt, Token, Usage
 from chatapp.engine.pipeline.fitting import Messages, check_fits, fit, prompt_room
+from chatapp.engine.pipeline.reusing import with_old_ids
 from chatapp.engine.requests import Request
 from chatapp.errors import ChatappError
-from chatapp.prompts import Prompt, PromptFormat, ReplyStart, begin_reply, choose_format
+from chatapp.prompts import Prompt, PromptFormat, begin_reply, choose_format
 from chatapp.prompts.prompt import spelling
+from chatapp.prompts.thinking import OPENER
+from chatapp.safetext import well_formed
 from chatapp.tokens import Cut, Tokenizer, healing_cuts
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The model reads the prompt, then `typed` (the ids of `start`), then `kept` (tokens it wrote earlier)."""
+    """The model reads the prompt, then `typed` (the ids of `start`), then `kept` (ids that it wrote earlier)."""
 
+    request: Request
     prompt: Prompt
     start: str
     typed: tuple[int, ...]
     end_ids: frozenset[int]
-    kept: tuple[Token, ...] = ()
+    kept: tuple[int, ...] = ()
     cuts: tuple[Cut, ...] = ()
     dropped_turns: int = 0
 
     @property
     def ids(self) -> list[int]:
-        return [*self.prompt.ids, *self.typed, *(token.id for token in self.kept)]
+        return [*self.prompt.ids, *self.typed, *self.kept]
 
     @property
     def given(self) -> GivenPrompt:
@@ -40,55 +45,92 @@ def format_of(tokenizer: Tokenizer, request: Request) -> PromptFormat:
     return choose_format(tokenizer, request.settings.format, request.template)
 
 
+def id_of(tokenizer: Tokenizer, token: Token) -> int:
+    """A server does not give every token's id, so such a token is looked up by its piece."""
+    token_id = tokenizer.token_id(token.piece) if token.id is None else token.id
+    if token_id is None:
+        raise ChatappError(f"{tokenizer.name} lacks a token of this reply: edit the reply instead.")
+    return token_id
+
+
 def plan_reply(tokenizer: Tokenizer, request: Request, context: int) -> Plan:
     room = prompt_room(context, request.settings.max_tokens)
     if request.messages is None:
         plan = plan_raw(tokenizer, request)
     else:
-        plan = _plan_chat(tokenizer, request, request.messages, room)
-    resume = request.resume
-    # A resumed reply needs the anchor that it was begun with, and that depends on the cuts.
-    strategy = resume.healing.strategy if resume and resume.healing else request.settings.heal
+        plan = _plan_chat(tokenizer, request, list(map(to_openai, request.messages)), room)
+    strategy: str = request.settings.heal
+    if resume := request.resume:
+        # A resumed reply is not healed again. But it needs the anchor that it began with, which depends on the cuts.
+        strategy = resume.healing.strategy if resume.healing else "off"
     if request.start and strategy != "off":
         cuts = healing_cuts(tokenizer, plan.typed, "suffix" if strategy == "suffix" else "weighted")
         # A head may have more tokens than the text that it comes from.
         longest = context - len(plan.prompt.ids) - 1
         plan = replace(plan, cuts=tuple(cut for cut in cuts if cut.keep + len(cut.head) <= longest))
-    if not plan.prompt.ids and (not plan.typed or any(not cut.keep for cut in plan.cuts)):
+    is_empty = not (plan.typed or (resume and resume.typed))
+    if not plan.prompt.ids and (is_empty or any(not cut.keep for cut in plan.cuts)):
         plan = _anchored(tokenizer, plan)
     if resume:
-        plan = replace(plan, typed=tuple(token.id for token in resume.typed), kept=resume.tokens, cuts=())
+        typed, kept = (tuple(id_of(tokenizer, token) for token in tokens) for tokens in (resume.typed, resume.tokens))
+        plan = replace(plan, start=well_formed(request.start), typed=typed, kept=kept, cuts=())
     check_fits(plan.usage.prompt, room, context)
     return plan
 
 
 def plan_raw(tokenizer: Tokenizer, request: Request) -> Plan:
-    typed = tokenizer.encode(request.start, special=request.settings.special, eos=request.eos)
+    start = well_formed(request.start)
+    fresh = tuple(tokenizer.encode(start, special=request.settings.special, eos=request.eos))
+    # In raw text, the `special` setting alone says what is a control token.
+    typed = with_old_ids(tokenizer, start, fresh, request.cut_from, tokenizer.control_ids | tokenizer.end_ids)
     wanted = tokenizer.adds_bos if request.bos is None else request.bos
-    bos = tokenizer.encode("", bos=True) if wanted and typed[:1] != [tokenizer.bos_id] else []
-    return Plan(
-        _marker(tokenizer, bos[0]) if bos else Prompt("", (), ()), request.start, tuple(typed), tokenizer.end_ids
-    )
+    bos = tokenizer.encode("", bos=True) if wanted and typed[:1] != (tokenizer.bos_id,) else []
+    prompt = _marker(tokenizer, bos[0]) if bos else Prompt("", (), ())
+    return Plan(request, prompt, start, typed, tokenizer.end_ids)
+
+
+def chat_prompt(tokenizer: Tokenizer, request: Request) -> Prompt:
+    """The whole prompt with the reply start at its end. No turn is left out, and nothing is healed."""
+    prompt = _rendered(tokenizer, request, list(map(to_openai, request.messages or ())))
+    if not request.start:
+        return prompt
+    start = begin_reply(tokenizer, prompt, well_formed(request.start))
+    head, controls = start.prompt, start.prompt.controls
+    if tokenizer.control_id(OPENER) in start.ids:
+        at = len(head.text) + start.text.index(OPENER)
+        controls += ((at, at + len(OPENER)),)
+    return Prompt(head.text + start.text, head.ids + start.ids, controls)
+
+
+def _rendered(tokenizer: Tokenizer, request: Request, messages: Messages) -> Prompt:
+    return format_of(tokenizer, request).render(messages, request.tools, request.settings.var, request.now)
 
 
 def _plan_chat(tokenizer: Tokenizer, request: Request, messages: Messages, room: int) -> Plan:
-    prompt_format = format_of(tokenizer, request)
-    written = len(request.resume.tokens) if request.resume else 0
-    begun: dict[int, ReplyStart] = {}
+    end_ids = tokenizer.end_ids | format_of(tokenizer, request).end_ids
+    start, resume = well_formed(request.start), request.resume
+    if resume and not start:
+        # With an empty start, `begin_reply` would put the reply inside a `<think>` that the template leaves open.
+        start = b"".join(token.piece for token in (*resume.typed, *resume.tokens)).decode(errors="replace")
+    plans: dict[int, Plan] = {}
 
-    def begin(kept: Messages) -> ReplyStart:
-        if len(kept) not in begun:
-            prompt = prompt_format.render(list(kept), list(request.tools) or None, request.settings.var, request.now)
-            begun[len(kept)] = begin_reply(tokenizer, prompt, request.start)
-        return begun[len(kept)]
+    def planned(kept: Messages) -> Plan:
+        if len(kept) not in plans:
+            begun = begin_reply(tokenizer, _rendered(tokenizer, request, kept), start)
+            typed = with_old_ids(tokenizer, begun.text, begun.ids, request.cut_from, end_ids)
+            plans[len(kept)] = Plan(request, begun.prompt, begun.text, typed, end_ids)
+        return plans[len(kept)]
 
-    kept, dropped = fit(messages, room, lambda kept: len(begin(kept).prompt.ids) + len(begin(kept).ids) + written)
-    reply = begin(kept)
-    return Plan(reply.prompt, reply.text, reply.ids, tokenizer.end_ids | prompt_format.end_ids, dropped_turns=dropped)
+    def size_of(kept: Messages) -> int:
+        plan = planned(kept)
+        return len(plan.prompt.ids) + (len(resume.typed) + len(resume.tokens) if resume else len(plan.typed))
+
+    kept, dropped = fit(messages, room, size_of)
+    return replace(planned(kept), dropped_turns=dropped)
 
 
 def _anchored(tokenizer: Tokenizer, plan: Plan) -> Plan:
-    """A model predicts nothing from nothing, so put BOS, else EOS, first; with neither, drop the cuts that need one."""
+    """A model needs one token to predict from, so put BOS or else EOS first. With neither, drop the cuts at 0."""
     anchor = tokenizer.bos_id if tokenizer.bos_id is not None else tokenizer.eos_id
     if anchor is not None:
         return replace(plan, prompt=_marker(tokenizer, anchor))

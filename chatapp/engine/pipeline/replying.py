@@ -1,23 +1,23 @@
-"""One request from start to finish: plan, heal, generate, stop. The same for every backend."""
+"""One request from start to finish: plan, heal, generate, stop. It is the same for every backend."""
 
 import secrets
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import replace
+from copy import replace
 
+from chatapp.chat.alignment import unhealed_start
 from chatapp.chat.reply import Finish, Healing, Seconds, Token, Usage
-from chatapp.engine.events import Event, Finished, Generated, Healed, Reading, Started
+from chatapp.engine.events import Finished, Generated, Healed, Reading, RequestEvent, Started
 from chatapp.engine.pipeline.backend import Backend
 from chatapp.engine.pipeline.cuts import nothing_to_heal, tokens_of, unfinished_character
 from chatapp.engine.pipeline.healing import decide, trunk_of
-from chatapp.engine.pipeline.planning import plan_reply
+from chatapp.engine.pipeline.planning import id_of, plan_reply
 from chatapp.engine.pipeline.sampling import Sampler
 from chatapp.engine.pipeline.stops import ReplyText
-from chatapp.engine.requests import Request
+from chatapp.engine.requests import Request, Resume
 from chatapp.errors import ChatappError
 from chatapp.llamacpp.stop import StoppedError
-from chatapp.safetext import well_formed
 
 
 def sampler_for(backend: Backend, request: Request) -> Sampler:
@@ -25,15 +25,10 @@ def sampler_for(backend: Backend, request: Request) -> Sampler:
     return Sampler(request.settings, seed, backend.tokenizer.size, backend.suppressed_ids)
 
 
-def reply(backend: Backend, request: Request) -> Iterator[Event]:
+def reply(backend: Backend, request: Request) -> Iterator[RequestEvent]:
+    writer = _Writer(backend, request)
     try:
-        writer = _Writer(backend, request)
-    except ChatappError as error:
-        yield Finished("error", error=str(error))
-        return
-    try:
-        finish = yield from writer.write()
-        yield writer.finished(finish)
+        yield writer.finished((yield from writer.write()))
     except StoppedError:
         yield writer.finished("cancelled")
     except ChatappError as error:
@@ -59,17 +54,16 @@ class _Writer:
         self._cached: int | None = None
         self._generated = 0
         self._first_token: float | None = None
-        # Bytes that the next piece may begin with and that are not shown: typed ones, or SentencePiece's space.
+        # The next piece may begin with these bytes, which are not shown. They were typed, or are SentencePiece's space.
         self._unshown = b""
 
-    def write(self) -> Generator[Event, None, Finish]:
+    def write(self) -> Generator[RequestEvent, None, Finish]:
         backend, plan = self._backend, self._plan
         yield self._started()
-        backend.begin(self._request)
         ids, healed = yield from self._heal()
         self._prompt_tokens = len(ids)
         if healed:
-            ids.append(healed.id)
+            ids.append(id_of(backend.tokenizer, healed))
             yield self._generated_event(healed)
         max_tokens = self._request.settings.max_tokens or backend.loaded.context
         allowed, room = max_tokens - self._generated, backend.loaded.context - len(ids)
@@ -77,13 +71,13 @@ class _Writer:
         if ids[-1] in plan.end_ids and (healed or plan.kept):
             return "end"
         if limit > 0 and not self._text.stopped:
-            with closing(backend.generate(ids, self._sampler, limit)) as steps:
+            with closing(backend.generate(self._request, ids, self._sampler, limit)) as steps:
                 for step in steps:
                     if isinstance(step, Reading):
                         yield self._reading(step)
                         continue
                     yield self._generated_event(step)
-                    if step.id in plan.end_ids:
+                    if self._ends(step):
                         return "end"
                     if self._text.stopped:
                         break
@@ -97,34 +91,32 @@ class _Writer:
         return Finished("stop" if self._text.stopped else finish, held, usage, seconds, error)
 
     def _started(self) -> Started:
-        plan, resume = self._plan, self._request.resume
-        tokenizer, start = self._backend.tokenizer, plan.start
-        remainder = resume.healing.remainder if resume and resume.healing else b""
-        if remainder and plan.kept and plan.kept[0].piece.startswith(remainder):
+        tokenizer, plan = self._backend.tokenizer, self._plan
+        resume = self._request.resume or Resume(tokens_of(tokenizer, plan.typed), (), None)
+        start, remainder = plan.start, resume.healing.remainder if resume.healing else b""
+        if remainder and resume.tokens and resume.tokens[0].piece.startswith(remainder):
             self._unshown = remainder
         else:
-            # Where an alternative took the healed token's place, it took that of the typed bytes it covered too.
-            start = well_formed(start).encode()[: -len(remainder) or None].decode(errors="ignore")
+            # An alternative that replaces the healed token also replaces the typed bytes which that token covered.
+            start = unhealed_start(start, resume.healing)
             self._unshown = b" " if tokenizer.adds_space and not start and not plan.typed else b""
             self._text.replay(unfinished_character(tokenizer, plan.typed))
-        text = start + "".join(self._text.replay(self._shown(token)) for token in plan.kept)
-        seed = self._sampler.seed
-        return Started(plan.given, start, text, tokens_of(tokenizer, plan.typed), plan.kept, seed, plan.usage)
+        text = start + "".join(self._text.replay(self._shown(token)) for token in resume.tokens)
+        return Started(plan.given, start, text, resume.typed, resume.tokens, self._sampler.seed, plan.usage)
 
-    def _heal(self) -> Generator[Event, None, tuple[list[int], Token | None]]:
-        """Gives the ids to go on from, and the token that healing chose to follow them."""
+    def _heal(self) -> Generator[RequestEvent, None, tuple[list[int], Token | None]]:
+        """Returns the ids to go on from, and the token that healing chose to follow them."""
         backend, plan, request = self._backend, self._plan, self._request
         if request.resume:
             healing = request.resume.healing
-            if healing and healing.chosen and plan.kept and plan.kept[0].id != healing.chosen.id:
-                yield Healed(_overruled(healing, plan.kept[0]), request.resume.typed)
+            if healing and healing.chosen and plan.kept and plan.kept[0] != healing.chosen.id:
+                yield Healed(_overruled(healing, request.resume.tokens[0]), request.resume.typed)
             return plan.ids, None
         if not plan.cuts:
-            yield Healed(
-                nothing_to_heal(request.settings.heal, request.start), tokens_of(backend.tokenizer, plan.typed)
-            )
+            healing = nothing_to_heal(request.settings.heal, request.start)
+            yield Healed(healing, tokens_of(backend.tokenizer, plan.typed))
             return plan.ids, None
-        for progress in backend.read(trunk_of(plan)[:-1]):
+        for progress in backend.read(request, trunk_of(plan)[:-1]):
             yield self._reading(progress)
         decision = decide(backend, plan, self._sampler)
         self._unshown = decision.healing.remainder
@@ -146,4 +138,7 @@ class _Writer:
 
     def _shown(self, token: Token) -> bytes:
         unshown, self._unshown = self._unshown, b""
-        return b"" if token.id in self._plan.end_ids else token.piece.removeprefix(unshown)
+        return b"" if self._ends(token) else token.piece.removeprefix(unshown)
+
+    def _ends(self, token: Token) -> bool:
+        return id_of(self._backend.tokenizer, token) in self._plan.end_ids

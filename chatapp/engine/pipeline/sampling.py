@@ -18,7 +18,7 @@ _COLUMNS = 512
 
 
 def best_first(scores: Scores, count: int) -> Indices:
-    """The indices of the `count` highest scores, highest first; equal ones in their own order."""
+    """The indices of the `count` highest scores, highest first; equal scores keep their order."""
     indices = None
     if count < _COLUMNS < len(scores):
         # At least `count` scores reach the count-th highest column maximum, and few others do.
@@ -45,7 +45,7 @@ def recorded(token_id: int, scores: Scores, pieces: Sequence[bytes], total: floa
 
 
 class Sampler:
-    """Draws one random number for each token, so drafting cannot change what a seed gives."""
+    """Draws one random number for each token, so speculative decoding cannot change what a seed gives."""
 
     def __init__(self, settings: Settings, seed: int, vocabulary_size: int, suppressed_ids: Sequence[int] = ()) -> None:
         self.settings = settings

@@ -18,7 +18,7 @@ class ReplyText:
         self._held = ""
 
     def replay(self, piece: bytes) -> str:
-        """Text that the reply already had, in which stop strings do not count."""
+        """Decode a piece that the reply already had. Stop strings are not looked for in it."""
         return self._stream.push(piece)
 
     def push(self, piece: bytes) -> str:

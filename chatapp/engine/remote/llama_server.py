@@ -1,4 +1,4 @@
-"""The backend that runs on a llama-server. It is sent ids, and its text is never used."""
+"""The backend that runs on a llama-server. It sends ids, and makes the reply's text from the ids that come back."""
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from chatapp.chat.reply import TOP_COUNT, Token
-from chatapp.engine.events import Loaded, Reading
-from chatapp.engine.pipeline.backend import recommended
-from chatapp.engine.pipeline.cuts import tokens_of, unfinished_character
+from chatapp.engine.events import Capabilities, Loaded, Reading
+from chatapp.engine.pipeline.backend import Backend, recommended
+from chatapp.engine.pipeline.cuts import unfinished_character
 from chatapp.engine.pipeline.sampling import PENALTY_WINDOW, Sampler, Scores, recorded
+from chatapp.engine.remote.answers import Candidate, Completion, Models, Props, Step
 from chatapp.engine.remote.http import ServerConnection
-from chatapp.engine.remote.tokenizer import ServerTokenizer, pieces_of
+from chatapp.engine.remote.tokenizer import ServerTokenizer, pieces_of, tokenized
 from chatapp.engine.requests import EngineSpec, Request
 from chatapp.errors import ChatappError
 from chatapp.llamacpp.stop import StopFlag
@@ -38,48 +39,41 @@ _NO_CHANCE = -1e30
 _LONGEST_SEARCH_BYTES = 16
 
 
-class ServerBackend:
-    limitation: str | None = (
-        f"A server gives only its top {_PREDICTED_TOKENS:,} tokens, so a share that depends on rarer ones is left out."
-    )
-    known_tokens = _PREDICTED_TOKENS
+class ServerBackend(Backend):
     suppressed_ids: Sequence[int] = ()
 
     def __init__(self, spec: EngineSpec, stop: StopFlag) -> None:
         self.stop = stop
-        self.tokenizes_here = spec.vocabulary is not None
         self._server = ServerConnection(spec.server or "", stop)
-        try:
-            props = self._server.ask("/props")
-            defaults = props["default_generation_settings"]
-            self.tokenizer = self._open_tokenizer(spec, props)
-            if props["chat_template"].strip() not in ("", _STAND_IN_TEMPLATE):
-                self.tokenizer.chat_template = props["chat_template"]
-            self.tokenizer.end_ids |= self._end_ids()
-            self.loaded = Loaded(
-                PureWindowsPath(props["model_path"]).name.removesuffix(".gguf"),
-                props.get("model_ftype", ""),
-                min(spec.context or defaults["n_ctx"], defaults["n_ctx"]),
-                self.tokenizer.fingerprint,
-                recommended({name: str(round(defaults["params"][name], 6)) for name in _SAMPLING}),
-            )
-        except LookupError, TypeError, ValueError:
-            raise self._server.unlike_llama_server() from None
+        props = self._server.ask("/props", Props)
+        defaults = props.default_generation_settings
+        self.tokenizer = self._open_tokenizer(spec, props)
+        if props.chat_template.strip() not in ("", _STAND_IN_TEMPLATE):
+            self.tokenizer.chat_template = props.chat_template
+        self.tokenizer.end_ids |= self._end_ids()
+        numbers = {name: value for name in _SAMPLING if isinstance(value := defaults.params.get(name), (int, float))}
+        self.loaded = Loaded(
+            PureWindowsPath(props.model_path).name.removesuffix(".gguf"),
+            props.model_ftype,
+            min(spec.context or defaults.n_ctx, defaults.n_ctx),
+            self.tokenizer.fingerprint,
+            recommended({name: str(round(value, 6)) for name, value in numbers.items()}),
+            Capabilities(known_tokens=_PREDICTED_TOKENS, reads_ahead=False, tokenizes_here=spec.vocabulary is not None),
+        )
 
-    def begin(self, request: Request) -> None:
-        """The server keeps its own cache."""
-
-    def read(self, ids: Sequence[int]) -> Iterator[Reading]:
+    def read(self, request: Request, ids: Sequence[int]) -> Iterator[Reading]:
         if ids:
             yield from (step for step in self._probe(ids) if isinstance(step, Reading))
 
-    def predict(self, ids: Sequence[int], first: int, wanted: Sequence[int] = ()) -> Iterator[Scores]:
+    def predict(self, request: Request, ids: Sequence[int], first: int, wanted: Sequence[int] = ()) -> Iterator[Scores]:
         for length in range(first, len(ids) + 1):
             yield self._predict_one(ids[:length], wanted if length == len(ids) else ids[length : length + 1])
 
-    def generate(self, ids: Sequence[int], sampler: Sampler, limit: int) -> Generator[Reading | Token]:
+    def generate(
+        self, request: Request, ids: Sequence[int], sampler: Sampler, limit: int
+    ) -> Generator[Reading | Token]:
         ids, end = list(ids), len(ids) + limit
-        # Some servers fail on a reply that begins inside a character, so that one is finished here.
+        # Some servers fail on a reply that begins inside a character, so that character is finished here.
         while len(ids) < end and unfinished_character(self.tokenizer, ids):
             row = self._predict_one(ids, ())
             ids.append(sampler.choose(sampler.adjusted(row, ids)))
@@ -97,18 +91,17 @@ class ServerBackend:
             **{name: getattr(sampler.settings, name) for name in _SAMPLING},
         )
 
-    def _open_tokenizer(self, spec: EngineSpec, props: dict[str, Any]) -> Tokenizer:
-        size = self._server.ask("/v1/models")["data"][0]["meta"]["n_vocab"]
+    def _open_tokenizer(self, spec: EngineSpec, props: Props) -> Tokenizer:
+        size = self._server.ask("/v1/models", Models).data[0].meta.n_vocab
         if spec.vocabulary is None:
             return ServerTokenizer(self._server, size, props)
         tokenizer = open_tokenizer(spec.vocabulary)
-        theirs = self._server.ask("/tokenize", {"content": _PROBE, "parse_special": False})["tokens"]
         # Related vocabularies share their words, and differ in their markers.
-        used = (props["chat_template"] + props.get("eos_token", "")).encode()
+        used = (props.chat_template + props.eos_token).encode()
         markers = [token_id for token_id in tokenizer.control_ids if tokenizer.piece(token_id) in used]
         if (
             tokenizer.size > size
-            or tokenizer.encode(_PROBE) != theirs
+            or tokenizer.encode(_PROBE) != tokenized(self._server, _PROBE)
             or pieces_of(self._server, markers) != list(map(tokenizer.piece, markers))
         ):
             raise ChatappError(f"{tokenizer.name} is not the vocabulary of the model on {self._server.url}.")
@@ -118,41 +111,34 @@ class ServerBackend:
 
     def _end_ids(self) -> set[int]:
         """Asked to ignore the end of generation, the server lists every such id among its biases."""
-        answer = self._server.ask("/completion", {"prompt": [0], "n_predict": 1, "ignore_eos": True})
-        return {entry["token"] for entry in answer["generation_settings"]["logit_bias"] if entry["bias"] is None}
+        answer = self._server.ask("/completion", Completion, {"prompt": [0], "n_predict": 1, "ignore_eos": True})
+        return {entry.token for entry in answer.generation_settings.logit_bias if entry.bias is None}
 
     def _complete(self, ids: Sequence[int], **options: Any) -> Generator[Reading | Token]:
         body = {"prompt": list(ids), "stream": True, "return_progress": True, "cache_prompt": True, **_PLAIN, **options}
-        with closing(self._server.stream("/completion", body)) as events:
-            try:
-                yield from self._steps(events)
-            except LookupError, TypeError, ValueError:
-                raise self._server.unlike_llama_server() from None
-
-    def _steps(self, events: Iterator[dict[str, Any]]) -> Iterator[Reading | Token]:
         count = 0
-        for event in events:
-            if "prompt_progress" in event:
-                progress = event["prompt_progress"]
-                yield Reading(progress["processed"], progress["total"], progress["cache"])
-            elif event["stop"]:
-                # An end that comes inside a character has no event either.
-                if event["stop_type"] == "eos" and event["tokens_predicted"] > count:
-                    yield from tokens_of(self.tokenizer, sorted(self.tokenizer.end_ids)[:1])
-                return
-            else:
-                token = self._token(event)
-                if unannounced := event["tokens_predicted"] - count - 1:
-                    entries = event.get("completion_probabilities")
-                    text = bytes(entries[0]["bytes"]) if entries else event["content"].encode()
-                    yield from self._unannounced(text.removesuffix(token.piece), unannounced)
-                count = event["tokens_predicted"]
-                yield token
+        with closing(self._server.stream("/completion", Step, body)) as steps:
+            for step in steps:
+                if progress := step.prompt_progress:
+                    yield Reading(progress.processed, progress.total, progress.cache)
+                elif step.stop:
+                    # An end token that comes inside a character has no event, so any of them stands in for it.
+                    if step.stop_type == "eos" and step.tokens_predicted > count:
+                        yield from (Token(None, self._piece(end_id)) for end_id in sorted(self.tokenizer.end_ids)[:1])
+                    return
+                else:
+                    token, given = self._token(step), step.completion_probabilities
+                    if (unannounced := step.tokens_predicted - count - 1) > 0:
+                        text = bytes(given[0].bytes) if given else step.content.encode()
+                        pieces = self._guessed_pieces(text.removesuffix(token.piece), unannounced)
+                        yield from (Token(None, piece) for piece in pieces)
+                    count = step.tokens_predicted
+                    yield token
         raise self._server.dropped()
 
     def _probe(self, ids: Sequence[int], wanted: Sequence[int] = (), top: int = 0) -> Iterator[Reading | Token]:
-        # Probabilities come only with a token that ends a character, and the chosen token's own is given however
-        # small, so a bias makes the server choose the best of those that are wanted.
+        # The server gives probabilities only when its token ends a character. It always gives that token's own
+        # probability, however small. So a bias makes it choose the likeliest wanted token that is whole text.
         pieces = self.tokenizer.pieces
         whole = [token_id for token_id in wanted[:_PREDICTED_TOKENS] if _is_text(pieces[token_id])]
         bias = [(token_id, 1000) for token_id in whole or self.tokenizer.prefix_matches(b"a")[:1]]
@@ -163,31 +149,38 @@ class ServerBackend:
         for step in self._probe(ids, wanted, _PREDICTED_TOKENS):
             if isinstance(step, Token):
                 for known in (step, *step.top):
-                    row[known.id] = -np.inf if known.logprob is None else known.logprob
+                    if known.logprob is not None:
+                        row[known.id] = known.logprob
         return row
 
-    def _token(self, event: dict[str, Any]) -> Token:
-        def token(entry: dict[str, Any], top: tuple[Token, ...] = ()) -> Token:
-            logprob = entry["logprob"] if entry["logprob"] > _NO_CHANCE else None
-            return Token(entry["id"], self.tokenizer.pieces[entry["id"]], logprob, top)
+    def _token(self, step: Step) -> Token:
+        def token(given: Candidate) -> Token:
+            top = tuple(token(other) for other in given.top_logprobs if other.logprob > _NO_CHANCE)
+            return Token(given.id, self._piece(given.id), given.logprob if given.logprob > _NO_CHANCE else None, top)
 
-        # A server that drafts tokens gives no probabilities for them.
-        if "completion_probabilities" not in event:
-            return Token(event["tokens"][0], self.tokenizer.pieces[event["tokens"][0]])
-        chosen = event["completion_probabilities"][0]
-        return token(chosen, tuple(other for other in map(token, chosen["top_logprobs"]) if other.logprob is not None))
+        if step.completion_probabilities:
+            return token(step.completion_probabilities[0])
+        if not step.tokens:
+            raise self._server.unlike_llama_server()
+        # With speculative decoding, a server gives no probabilities for the tokens that it drafted.
+        return Token(step.tokens[0], self._piece(step.tokens[0]))
 
-    def _unannounced(self, data: bytes, count: int) -> list[Token]:
-        """Tokens that end inside a character get no event, so their ids are inferred, and they have no probability."""
-        cuts = combinations(range(1, len(data)), count - 1) if len(data) <= _LONGEST_SEARCH_BYTES or count < 3 else ()
-        splits = ([data[start:end] for start, end in pairwise((0, *cut, len(data)))] for cut in cuts)
-        for pieces in splits:
-            ids = [self.tokenizer.token_id(piece) for piece in pieces]
-            ends_inside = not any(_is_text(b"".join(pieces[: index + 1])) for index in range(count))
-            if ends_inside and None not in ids:
-                return [Token(id_, piece) for id_, piece in zip(ids, pieces, strict=True) if id_ is not None]
-        single = ((self.tokenizer.token_id(bytes([byte])), bytes([byte])) for byte in data)
-        return [Token(id_, piece) for id_, piece in single if id_ is not None]
+    def _piece(self, token_id: int) -> bytes:
+        if token_id >= len(self.tokenizer.pieces):
+            raise self._server.unlike_llama_server()
+        return self.tokenizer.pieces[token_id]
+
+    def _guessed_pieces(self, data: bytes, count: int) -> list[bytes]:
+        """Tokens that end inside a character get no event. This splits their bytes into `count` pieces that could be
+        those tokens, or else into single bytes.
+        """
+        is_searchable = count < 3 or count <= len(data) <= _LONGEST_SEARCH_BYTES
+        for cut in combinations(range(1, len(data)), count - 1) if is_searchable else ():
+            pieces = [data[start:end] for start, end in pairwise((0, *cut, len(data)))]
+            ends_inside = not any(_is_text(data[:end]) for end in (*cut, len(data)))
+            if ends_inside and None not in map(self.tokenizer.token_id, pieces):
+                return pieces
+        return [bytes([byte]) for byte in data if self.tokenizer.token_id(bytes([byte])) is not None]
 
 
 def _is_text(data: bytes) -> bool:

@@ -1,7 +1,8 @@
 """Says what the engine is busy with."""
 
 import time
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from chatapp.chat.reply import Seconds
 from chatapp.engine.events import Loading
@@ -24,17 +25,17 @@ def loading_text(status: Loading) -> str:
 
 
 class Activity:
-    """The line under a reply that has not finished."""
+    """Writes the status line under a reply that has not finished."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._first_seen: tuple[Turn, float, int] | None = None
 
     def of(self, turn: Turn) -> str:
-        status, count = self._session.connection.status, len(turn.reply.tokens)
+        status, count = self._session.model.status, len(turn.reply.tokens)
         if isinstance(status, Loading):
             return "waiting for the model…"
-        if count <= (len(turn.resume.tokens) if turn.resume else 0):
+        if not turn.generated:
             reading = turn.reading
             if reading and reading.total - reading.cached > _NOTICEABLE_TOKENS:
                 return f"reading {reading.total:,} tokens {progress(reading.done, reading.total)}"

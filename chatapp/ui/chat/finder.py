@@ -6,7 +6,6 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from chatapp.chat.tree import Message
-from chatapp.session.manager import Session
 from chatapp.ui.canvas import key
 from chatapp.ui.chat.transcript import Transcript
 from chatapp.ui.field import Field
@@ -15,12 +14,12 @@ from chatapp.ui.field import Field
 class Finder(Field):
     BINDINGS: ClassVar[list[BindingType]] = [key("enter,up", "step(-1)"), key("down,shift+enter", "step(1)")]
 
-    def __init__(self, session: Session, transcript: Transcript, draft: Field) -> None:
+    def __init__(self, transcript: Transcript, draft: Field) -> None:
         super().__init__("find", one_line=True, on_edit=self._search)
         self.display = False
         self.border_title = "Find in this chat"
-        self._session, self._transcript, self._draft = session, transcript, draft
-        self._matches: list[tuple[Message | None, int]] = []  # with no message, in the raw text
+        self._transcript, self._draft = transcript, draft
+        self._matches: list[tuple[Message | None, int]] = []  # a message and an offset; no message means the raw text
         self._position = 0
 
     def open(self, query: str | None = None, at: Message | None = None) -> None:
@@ -45,7 +44,7 @@ class Finder(Field):
         transcript = self._transcript
         pattern = transcript.pattern = re.compile(re.escape(self.value), re.IGNORECASE) if self.value else None
         texts: list[tuple[Message | None, str]] = [(message, message.content) for message in transcript.messages]
-        if self._session.chat.raw:
+        if not transcript.display:
             texts = [(None, self._draft.value)]
         self._matches = [(m, found.start()) for m, text in texts if pattern for found in pattern.finditer(text)]
         self._position = next((index for index, (message, _) in enumerate(self._matches) if at and message is at), -1)
@@ -61,7 +60,7 @@ class Finder(Field):
             if message is None:
                 self._draft.select_span(offset, offset + len(self.value))
             elif message in transcript.messages:
-                transcript.shows_thinking |= "</think>" in message.content[offset:]
+                transcript.shows_thinking |= offset < len(message.content) - len(message.answer)
                 transcript.select(message)
                 transcript.reveal(message, offset)
         transcript.redraw()

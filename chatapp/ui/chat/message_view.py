@@ -15,18 +15,21 @@ from chatapp.ui.text.markdown import Markdown, Placed, PlainText
 from chatapp.ui.text.rows import Row, spread, styled, text_of, wrapped
 from chatapp.ui.themes import Theme
 from chatapp.views.figures import summary
+from chatapp.views.origin import origin
 
 _NOWHERE = -1
 
 
 @dataclass(frozen=True)
 class Standing:
-    """How a message stands in its chat just now."""
+    """What changes how a message is drawn, apart from the message itself."""
 
     version: int = 1
     versions: int = 1
     activity: str | None = None  # what is being done for a reply that has not finished
     shows_thinking: bool = False
+    is_selected: bool = False
+    has_unfinished_edit: bool = False
 
 
 class MessageView:
@@ -89,7 +92,7 @@ class MessageView:
         return above + start
 
     def offset_at(self, x: int, y: int) -> int | None:
-        """The offset in the message of the character drawn at this cell, as near as Markdown's markers allow."""
+        """The offset in the message of the character at this cell. It is approximate where Markdown hid markers."""
         body, above = self._body_rows()
         if not 0 <= y - above < len(body):
             return None
@@ -113,6 +116,8 @@ class MessageView:
         theme, is_user = self._theme, self.message.role == "user"
         name = "you" if is_user else one_line(self.message.role)
         title = [Segment(name, Style(color=theme.user, bold=True) if is_user else theme.palette.accent)]
+        if standing.has_unfinished_edit:
+            title.append(Segment(" · unfinished edit", theme.palette.muted))
         if standing.versions == 1:
             return title
         return spread(title, [Segment(f"‹ {standing.version}/{standing.versions} ›", theme.palette.muted)], self._width)
@@ -127,4 +132,6 @@ class MessageView:
         if reply is None:
             return []
         rows = wrapped([Segment(standing.activity or summary(reply), palette.muted)], self._width)
+        if reply.model and not standing.activity and (standing.versions > 1 or standing.is_selected):
+            rows += wrapped([Segment(origin(reply), palette.muted)], self._width)
         return rows + (wrapped([Segment(one_line(reply.error), palette.error)], self._width) if reply.error else [])

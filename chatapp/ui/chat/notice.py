@@ -1,4 +1,4 @@
-"""What the app has to say, above the draft."""
+"""The lines above the draft that show remarks and errors."""
 
 from collections.abc import Sequence
 
@@ -39,8 +39,8 @@ class Notice(Canvas):
         super().redraw()
 
     def draw(self, width: int, height: int) -> Sequence[Row]:
-        status, palette = self._session.connection.status, self.colours.palette
-        entries = [(self._session.saver.problem or "", True), self._said]
+        status, palette = self._session.model.status, self.colours.palette
+        entries = [(self._session.chats.problem or "", True), self._said]
         if isinstance(status, Failed):
             entries.insert(0, (status.reason, True))
         elif isinstance(status, Loading) and status.what:

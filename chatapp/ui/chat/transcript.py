@@ -1,4 +1,4 @@
-"""The chat. Only messages in view are laid out, so the view's place is a message and a row within it."""
+"""Shows the chat's messages. Only those in view are laid out, so the scroll position is a message and a row in it."""
 
 import re
 from collections.abc import Sequence
@@ -31,15 +31,15 @@ class Transcript(Canvas, can_focus=True):
         key("down", "step(1)"),
         key("home", "step(-1000000)"),
         key("end", "step(1000000)"),
-        key("e", "screen.edit", "Edit it, or cut a reply anywhere and go on from there"),
-        key("c", "screen.continue", "Continue the reply"),
-        key("r", "screen.regenerate_selected", "Write this reply again"),
-        key("left_square_bracket", "screen.branch(-1)", "Previous and next branch", "[ ]"),
-        key("right_square_bracket", "screen.branch(1)"),
-        key("i,enter", "screen.inspect", "Inspect its tokens", "i"),
-        key("y", "screen.copy", "Copy it"),
-        key("1", "screen.copy(1)", "Copy that code block", "1 to 9"),
-        *(key(str(number), f"screen.copy({number})") for number in range(2, 10)),
+        key("e", "screen.steer('edit')", "Edit it, or cut a reply anywhere and go on from there"),
+        key("c", "screen.steer('go_on')", "Continue the reply"),
+        key("r", "screen.steer('regenerate')", "Write this reply again"),
+        key("left_square_bracket", "screen.steer('switch_branch', -1)", "Previous and next branch", "[ ]"),
+        key("right_square_bracket", "screen.steer('switch_branch', 1)"),
+        key("i,enter", "screen.steer('inspect')", "Inspect its tokens", "i"),
+        key("y", "screen.steer('copy')", "Copy it"),
+        key("1", "screen.steer('copy', 1)", "Copy that code block", "1 to 9"),
+        *(key(str(number), f"screen.steer('copy', {number})") for number in range(2, 10)),
     ]
 
     @dataclass
@@ -49,20 +49,20 @@ class Transcript(Canvas, can_focus=True):
         offset: int | None = None
 
     def __init__(self, session: Session) -> None:
-        super().__init__()
+        super().__init__("transcript")
         self.messages: list[Message] = []
         self.selected: Message | None = None
         self.shows_thinking = False
         self.pattern: re.Pattern[str] | None = None
         self._session = session
         self._activity = Activity(session)
-        self._top: Place | None = None  # None follows the end
+        self._top: Place | None = None  # None means scrolled to the end
         self._places: list[Place] = []
         self._view_of = lru_cache(_KEPT_VIEWS)(MessageView)
 
     def reload(self) -> None:
-        """Take the session's branch. The view and the selection keep their places where they can."""
-        index = self.messages.index(self.selected) if self.selected else None
+        """Show the session's current branch, keeping the scroll position and the selection where possible."""
+        index = self.messages.index(self.selected) if self.selected in self.messages else None
         self.messages = self._session.messages()
         self.selected = (
             self.messages[min(index, len(self.messages) - 1)] if index is not None and self.messages else None
@@ -70,8 +70,9 @@ class Transcript(Canvas, can_focus=True):
         self.redraw()
 
     def follow(self) -> None:
+        """Scroll to the end, and stay there as the chat grows."""
         self._top = None
-        self.redraw()
+        self.reload()
 
     def select(self, message: Message | None, offset: int | None = None) -> None:
         self.selected = message
@@ -116,7 +117,9 @@ class Transcript(Canvas, can_focus=True):
         self.select(view.message, view.offset_at(cell.x - _GUTTER, row))
         from_right = self.size.width - _GUTTER - cell.x
         if row == 0 and from_right <= _BRANCH_LABEL_WIDTH:
-            await self.run_action(f"screen.branch({1 if from_right <= _BRANCH_LABEL_WIDTH // 2 else -1})")
+            await self.run_action(
+                f"screen.steer('switch_branch', {1 if from_right <= _BRANCH_LABEL_WIDTH // 2 else -1})"
+            )
 
     def draw(self, width: int, height: int) -> Sequence[Row]:
         self._places = []
@@ -153,7 +156,8 @@ class Transcript(Canvas, can_focus=True):
         siblings = self._session.chat.children(message.parent)
         version = siblings.index(message) + 1 if message in siblings else len(siblings) + 1
         activity = self._activity.of(turn) if turn and message is turn.answer else None
-        view.update(Standing(version, max(version, len(siblings)), activity, self.shows_thinking))
+        versions, has_edit = max(version, len(siblings)), message.id in self._session.draft.edits
+        view.update(Standing(version, versions, activity, self.shows_thinking, message is self.selected, has_edit))
         return view
 
     def _end_top(self) -> Place:

@@ -17,6 +17,7 @@ from chatapp.errors import ChatappError
 from chatapp.safetext import one_line
 from chatapp.ui.canvas import Canvas, Label, Page, key, theme_of
 from chatapp.ui.field import Field
+from chatapp.ui.recovery import Overlay
 from chatapp.ui.text.rows import Row, hanging_lines, padded, spread, styled, wrapped
 from chatapp.views.palette import Palette
 
@@ -30,18 +31,18 @@ class Choice:
 
 
 def narrowed(choices: Sequence[Choice], query: str) -> list[Choice]:
-    """Those that hold every word, with matches in the title first."""
+    """The choices that hold every word, with matches in the title first."""
     words = query.casefold().split()
     found = [each for each in choices if all(word in f"{each.title} {each.note}".casefold() for word in words)]
     return sorted(found, key=lambda each: not all(word in each.title.casefold() for word in words))
 
 
-class Dialog(ModalScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [key("escape,ctrl+c", "dismiss")]
+class Dialog(Overlay, ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [key("escape,ctrl+c", "close")]
 
     def on_click(self, event: events.Click) -> None:
         if not self.query_one(".dialog").region.contains_point(event.screen_offset):
-            self.dismiss()
+            self.action_close()
 
 
 class ChoiceList(Canvas):
@@ -117,6 +118,9 @@ class Picker(Dialog):
     def on_mount(self) -> None:
         self.set_focus(self.field)
         self.field.value = self._query
+
+    def on_screen_resume(self) -> None:
+        """This also runs after a dialog on top of this one has renamed or deleted a choice."""
         self.search()
 
     @property
@@ -136,8 +140,7 @@ class Picker(Dialog):
 
     def _choose(self) -> None:
         if choice := self.current:
-            self.dismiss()
-            self._on_choose(choice)
+            self.action_close(lambda: self._on_choose(choice))
 
 
 class Question(Dialog):
@@ -159,12 +162,11 @@ class Question(Dialog):
         self._field.select_all()
 
     def _answer(self) -> None:
-        self.dismiss()
-        self._on_answer(self._field.value)
+        self.action_close(lambda: self._on_answer(self._field.value))
 
 
 class Confirmation(Dialog):
-    BINDINGS: ClassVar[list[BindingType]] = [key("y,Y", "confirm"), key("n,N", "dismiss")]
+    BINDINGS: ClassVar[list[BindingType]] = [key("y,Y", "confirm"), key("n,N", "close")]
 
     def __init__(self, question: str, on_yes: Callable[[], None]) -> None:
         super().__init__()
@@ -176,12 +178,11 @@ class Confirmation(Dialog):
             yield Label(lambda width: wrapped([Segment(one_line(self._question))], width), "question")
 
     def action_confirm(self) -> None:
-        self.dismiss()
-        self._on_yes()
+        self.action_close(self._on_yes)
 
 
 class Reader(Dialog):
-    BINDINGS: ClassVar[list[BindingType]] = [key("q,enter,f1", "dismiss")]
+    BINDINGS: ClassVar[list[BindingType]] = [key("q,enter,f1", "close")]
 
     def __init__(self, title: str, lines: Callable[[Palette], list[Text]]) -> None:
         super().__init__()

@@ -6,8 +6,9 @@ from rich.style import Style
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
+from chatapp.session.commands import command_help
 from chatapp.views.palette import Palette
-from chatapp.views.reference import command_lines, term_lines
+from chatapp.views.reference import term_lines
 
 
 def key_name(binding: Binding) -> str:
@@ -20,4 +21,4 @@ def help_lines(sections: Mapping[str, Iterable[BindingType]], palette: Palette) 
         described = [each for each in bindings if isinstance(each, Binding) and each.description]
         lines += [Text(title, Style(bold=True))]
         lines += [*term_lines(((f"{key_name(each):<15}", each.description) for each in described), palette), Text()]
-    return [*lines, Text("Commands", Style(bold=True)), *command_lines(palette)]
+    return [*lines, Text("Commands", Style(bold=True)), *term_lines(command_help(), palette)]

@@ -1,9 +1,10 @@
 """The lists that open over the chat: saved chats, models, themes and the palette."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from datetime import date, datetime
+from pathlib import Path
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -11,6 +12,7 @@ from textual.binding import Binding, BindingType
 from chatapp.models.catalog.known import list_models
 from chatapp.models.progress import size_text
 from chatapp.session.commands import COMMANDS, SlashCommand
+from chatapp.session.connection import ModelState
 from chatapp.session.manager import Session
 from chatapp.store.chats import ChatSummary
 from chatapp.ui.canvas import key
@@ -21,29 +23,25 @@ from chatapp.ui.themes import theme_files
 type Acting = Callable[[], AbstractContextManager[None]]
 
 
-def deletion(session: Session, chat_id: str, title: str, acting: Acting, then: Callable[[], None]) -> Confirmation:
-    def delete() -> None:
-        with acting():
-            session.delete(chat_id)
-        then()
-
-    return Confirmation(f"Delete “{title or 'this chat'}” with all its branches? This cannot be undone.", delete)
-
-
 class ChatsMenu(Picker):
     BINDINGS: ClassVar[list[BindingType]] = [key("f2,ctrl+e", "rename"), key("ctrl+d", "delete")]
 
     def __init__(
-        self, session: Session, acting: Acting, query: str, on_open: Callable[[ChatSummary, str], None]
+        self,
+        session: Session,
+        acting: Acting,
+        query: str,
+        on_open: Callable[[ChatSummary, str], None],
+        deletion: Callable[[str, str], Confirmation],
     ) -> None:
         hint = "enter open · f2 rename · ^d delete · esc close"
         super().__init__(
             "Chats", self._chats, lambda choice: on_open(choice.value, self.field.value), query=query, hint=hint
         )
-        self._session, self._acting = session, acting
+        self._session, self._acting, self._deletion = session, acting, deletion
 
     def _chats(self, query: str) -> list[Choice]:
-        found = self._session.saver.store.search(query)
+        found = self._session.chats.search(query)
         return [Choice(each.title or f"Draft: {each.draft}", each, _when(each.updated), each.snippet) for each in found]
 
     def action_rename(self) -> None:
@@ -53,13 +51,12 @@ class ChatsMenu(Picker):
         def rename(title: str) -> None:
             with self._acting():
                 self._session.rename(choice.value.id, title)
-            self.search()
 
         self.app.push_screen(Question("Rename", choice.value.title, rename))
 
     def action_delete(self) -> None:
         if choice := self.current:
-            self.app.push_screen(deletion(self._session, choice.value.id, choice.title, self._acting, self.search))
+            self.app.push_screen(self._deletion(choice.value.id, choice.title))
 
 
 def _when(timestamp: float) -> str:
@@ -67,12 +64,11 @@ def _when(timestamp: float) -> str:
     return f"{moment:%H:%M}" if moment.date() == date.today() else f"{moment:%Y-%m-%d}"
 
 
-def models_menu(session: Session, on_choose: Callable[[str], None]) -> Picker:
+def models_menu(model: ModelState, on_choose: Callable[[str], None]) -> Picker:
     known = [Choice(each.name, str(each.path), f"{each.source} · {size_text(each.size)}") for each in list_models()]
-    connection = session.connection
-    if connection.spec and connection.spec.model:
-        path = str(connection.spec.model)
-        known = [Choice(connection.name, path, "in use"), *(each for each in known if each.value != path)]
+    if model.spec.model:
+        path = str(Path(model.spec.model).absolute())
+        known = [Choice(model.name, path, "in use"), *(each for each in known if each.value != path)]
 
     def choices(query: str) -> list[Choice]:
         typed = [Choice(query.strip(), query.strip(), "open this file, or download user/repo[:quant]")]
@@ -89,12 +85,12 @@ def themes_menu(on_choose: Callable[[str], None]) -> Picker:
 
 
 def arguments_question(command: SlashCommand, run: Callable[[str], None]) -> Question:
-    """Asked apart from the draft, whose text must not become the argument."""
+    """Ask for the arguments in a dialog, because the draft's text must not become one."""
     title = f"/{command.name} {command.arguments}"
     return Question(title, "", lambda answer: run(f"/{command.name} {answer}"), placeholder=command.help)
 
 
-def palette_menu(bindings: list[Binding], on_choose: Callable[[Binding | SlashCommand], None]) -> Picker:
+def palette_menu(bindings: Iterable[Binding], on_choose: Callable[[Binding | SlashCommand], None]) -> Picker:
     choices = [Choice(f"/{name} {command.arguments}", command, command.help) for name, command in COMMANDS.items()]
     choices += [Choice(binding.description, binding, key_name(binding)) for binding in bindings if binding.description]
     return Picker("Commands", lambda query: narrowed(choices, query), lambda choice: on_choose(choice.value))

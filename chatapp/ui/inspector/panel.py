@@ -1,5 +1,6 @@
 """The panel beside the chat: a message's tokens, its healing and its prompt."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,6 +13,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Vertical
 
+from chatapp.chat.alignment import reply_ends
 from chatapp.chat.prompt_record import whole_prompt
 from chatapp.chat.reply import Healing, Token
 from chatapp.chat.tree import Message
@@ -19,11 +21,13 @@ from chatapp.engine.pipeline.cuts import nothing_to_heal, tokens_of
 from chatapp.errors import ChatappError
 from chatapp.safetext import one_line
 from chatapp.session.manager import Session
+from chatapp.tokens import Tokenizer
 from chatapp.ui.background import LatestJob
 from chatapp.ui.canvas import Canvas, Label, Page, key, theme_of
 from chatapp.ui.inspector.tokens_pane import TokensPane
+from chatapp.ui.recovery import Recovers
 from chatapp.ui.text.rows import Row, spread, wrapped_lines
-from chatapp.ui.vocabulary import model_vocabulary, shared_tokenizer
+from chatapp.ui.vocabulary import shared_tokenizer
 from chatapp.views.figures import tenths
 from chatapp.views.healing import healing_lines
 from chatapp.views.prompt import prompt_lines, prompt_title
@@ -35,16 +39,16 @@ _HOW_TO_HEAL = "F3 begins the reply in your own words, and e on a reply cuts it 
 
 @dataclass(frozen=True)
 class Typing:
-    """The subject while the user types: the draft's pieces, and whatever the engine has prepared."""
+    """What the inspector shows while the user types: the draft's tokens, and the engine's preview of the turn."""
 
     pieces: Sequence[Token]
 
 
 class PromptPage(Page):
-    BINDINGS: ClassVar[list[BindingType]] = [key("r", "screen.open_prompt_raw", "Open the prompt in raw mode")]
+    BINDINGS: ClassVar[list[BindingType]] = [key("r", "screen.steer('open_prompt_raw')", "Open the prompt in raw mode")]
 
 
-class Inspector(Vertical):
+class Inspector(Recovers, Vertical):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("tab", "step(1)", "Next and previous tab", "tab, shift+tab"),
         key("shift+tab", "step(-1)"),
@@ -97,8 +101,15 @@ class Inspector(Vertical):
             {"tokens": self._show_tokens, "healing": self._show_healing, "prompt": self._show_prompt}[self.tab]()
             self._tabs.redraw()
 
+    def point_at(self, offset: int) -> None:
+        """Put the Tokens tab's cursor on the first token of the character at this offset of the message."""
+        subject = self.subject
+        ends = reply_ends(subject.content, subject.reply) if isinstance(subject, Message) and subject.reply else []
+        index = bisect_right(ends, offset)
+        self.tokens.point_at(min(index, bisect_left(ends, ends[index - 1]) + 1) if index and offset else 0)
+
     def prompt_text(self) -> str | None:
-        """The prompt on the tab, with its reply start."""
+        """The prompt that the Prompt tab shows, with its reply start."""
         subject, prepared = self.subject, self._session.prepared
         if isinstance(subject, Message) and subject.reply:
             return whole_prompt(self._session.chat, subject).text + subject.reply.start
@@ -129,20 +140,25 @@ class Inspector(Vertical):
             self.tokens.show(None, subject.pieces, (), note)
         elif subject is None:
             self.tokens.show(None, (), (), note)
-        elif subject.reply:
+        elif reply := subject.reply:
             try:
                 # A saved reply's tokens are unpacked on first use, which is when any damage shows.
-                subject.reply.typed[:1], subject.reply.tokens[:1]
-                self.tokens.show(subject, subject.reply.typed, subject.reply.tokens, "No tokens yet.")
+                reply.typed[:1], reply.tokens[:1]
+                tokens = [*reply.tokens, *self._pieces_of(subject)] if reply.finish == "edited" else reply.tokens
+                self.tokens.show(subject, reply.typed, tokens, "No tokens yet.")
             except ChatappError as error:
                 self.tokens.show(subject, (), (), one_line(str(error)))
         else:
             self.tokens.show(subject, self._pieces_of(subject), (), "Its pieces appear once a vocabulary is loaded.")
 
     def _pieces_of(self, message: Message) -> Sequence[Token]:
-        """A message that no model wrote has no record, so it is tokenized now."""
-        source = model_vocabulary(self._session)
+        """The text that the user typed into a message has no record of its tokens, so it is tokenized now."""
+        source = self._session.model.tokenizer_source
         wanted = (message, source)
+
+        def tokenize(tokenizer: Tokenizer) -> Sequence[Token]:
+            recorded = max(reply_ends(message.content, message.reply), default=0) if message.reply else 0
+            return tokens_of(tokenizer, tokenizer.encode(message.content[recorded:], continues=recorded > 0))
 
         def done(pieces: Sequence[Token]) -> None:
             if self._tokenized[0] == wanted:
@@ -152,9 +168,7 @@ class Inspector(Vertical):
         if self._tokenized[0] != wanted:
             self._tokenized = (wanted, ())
             if source:
-                self._tokenizer.submit(
-                    lambda: tokens_of(tokenizer := shared_tokenizer(source), tokenizer.encode(message.content)), done
-                )
+                self._tokenizer.submit(lambda: tokenize(shared_tokenizer(source)), done)
         return self._tokenized[1]
 
     def _show_healing(self) -> None:
@@ -166,7 +180,7 @@ class Inspector(Vertical):
         elif isinstance(subject, Typing):
             healing, typed = prepared.healing, prepared.start
             if healing is None and typed:
-                return  # The last preview stays until this one is weighed.
+                return  # The last preview stays on screen until the engine has made the new one.
         elif subject and subject.reply:
             healing, typed = subject.reply.healing, subject.reply.start
         shown = healing or nothing_to_heal("", "")
@@ -177,11 +191,11 @@ class Inspector(Vertical):
 
     def _show_prompt(self) -> None:
         subject, prepared, palette = self.subject, self._session.prepared, theme_of(self).palette
-        reply = subject.reply if isinstance(subject, Message) else None
+        chat, reply = self._session.chat, subject.reply if isinstance(subject, Message) else None
 
         def lines() -> list[Text]:
             if isinstance(subject, Message) and reply:
-                return prompt_lines(whole_prompt(self._session.chat, subject), reply.start, reply.usage, palette)
+                return prompt_lines(whole_prompt(chat, subject), reply.start, reply.usage, palette)
             if isinstance(subject, Typing) and prepared.prompt:
                 return prompt_lines(prepared.prompt, prepared.start, prepared.usage, palette)
             note = prepared.error if isinstance(subject, Typing) else None

@@ -1,9 +1,8 @@
-"""The Tokens tab: a message's pieces, and all about the one under the cursor."""
+"""The Tokens tab: a message's pieces, and the details of the one under the cursor."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 from typing import ClassVar
 
 from rich.segment import Segment
@@ -39,7 +38,8 @@ class TokensPane(Canvas, can_focus=True):
 
     @dataclass
     class Picked(Posted):
-        index: int  # among the generated tokens
+        subject: object
+        index: int  # counting the typed tokens and then the generated ones
         alternative: Token
 
     def __init__(self) -> None:
@@ -50,25 +50,20 @@ class TokensPane(Canvas, can_focus=True):
         self._generated: Sequence[Token] = ()
         self._note = ""
         self._flow: PieceFlow | None = None
-        self._cursor: int | None = None  # None follows the end
+        self._cursor: int | None = None  # None means the last token, as the reply grows
         self._top = 0
         self._flow_height = 0
-        self._alternatives_at = (0, 0, 0)  # their left edge, first row, and the first one in view
+        self._alternatives_at = (0, 0, 0)  # their left edge, their top row, and the rank of the first in view
 
     def show(self, subject: object, typed: Sequence[Token], generated: Sequence[Token], note: str) -> None:
-        """`generated` may have grown since the last call with this subject. `note` stands in for no tokens."""
+        """`generated` may have grown since the last call with this subject. `note` shows if there are no tokens."""
         if subject is not self._subject or typed is not self._typed:
             self._flow, self._cursor, self._top, self.alternative = None, None, 0, None
         self._subject, self._typed, self._generated, self._note = subject, typed, generated, note
         self.redraw()
 
-    def point_at(self, byte_offset: int, content: bytes) -> None:
-        """Put the cursor on the token that holds this byte of the message."""
-        pieces = [token.piece for token in (*self._typed, *self._generated)]
-        # SentencePiece's first piece may have a space that the text lacks.
-        shift = int(b"".join(pieces[:2]).startswith(b" " + content[:1]) and not content.startswith(b"  "))
-        index = bisect_right(list(accumulate(map(len, pieces))), byte_offset + shift)
-        self._cursor, self.alternative = min(index, len(pieces) - 1) if pieces else None, None
+    def point_at(self, index: int) -> None:
+        self._cursor, self.alternative = min(index, self._count - 1) if self._count else None, None
         self.redraw()
 
     def close_alternatives(self) -> bool:
@@ -82,7 +77,9 @@ class TokensPane(Canvas, can_focus=True):
         if self.alternative is not None and down:
             self.alternative = max(0, min(self.alternative + down, len(self._token.top) - 1))
         else:
-            index = self._flow.neighbour(self._index, down) if down and self._flow else self._index + across
+            # The reply may have grown since it was last drawn.
+            flow = self._flow_for(self._flow.width) if down and self._flow else None
+            index = flow.neighbour(self._index, down) if flow else self._index + across
             self._cursor, self.alternative = max(0, min(index, self._count - 1)), None
         self.redraw()
 
@@ -96,7 +93,7 @@ class TokensPane(Canvas, can_focus=True):
         if self.alternative is None:
             self.alternative = next((rank for rank, other in enumerate(token.top) if other.id != token.id), 0)
         else:
-            self.post_message(self.Picked(self._index - len(self._typed), token.top[self.alternative]))
+            self.post_message(self.Picked(self._subject, self._index, token.top[self.alternative]))
             self.alternative = None
         self.redraw()
 
@@ -133,7 +130,7 @@ class TokensPane(Canvas, can_focus=True):
         flow = self._flow_for(width - _BESIDE_WIDTH - 2 if is_beside else width)
         if not flow:
             return wrapped([Segment(self._note, theme.palette.muted)], width)
-        wanted = _FACTS + (TOP_COUNT + 1 if self._generated else 0)
+        wanted = _FACTS + (TOP_COUNT + 1 if self._generated or self._token.top else 0)
         detail_height = height if is_beside else min(wanted, height * 2 // 3)
         self._flow_height = height if is_beside else max(1, height - detail_height - 1)
         y = flow.row_of(self._index)

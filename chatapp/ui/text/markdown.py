@@ -13,7 +13,7 @@ from chatapp.ui.text.tables import table_rows
 from chatapp.ui.themes import Theme
 lazy from chatapp.ui.text.highlighting import highlighted_lines
 
-# A longer line is laid out in parts, and the rest of a longer table as plain lines.
+# A line longer than this is laid out in parts. A table's rows beyond this many are shown as plain lines.
 _LONGEST_LINE = 3000
 _LONGEST_TABLE = 100
 
@@ -38,7 +38,7 @@ class CodeBlock:
 
 
 class PlainText:
-    """`done` only grows; `tail` is made again from what is unfinished."""
+    """Lays out text with no markup. `done` holds the rows of finished lines, and `tail` those of the last line."""
 
     def __init__(self, width: int, theme: Theme) -> None:
         self.width = width

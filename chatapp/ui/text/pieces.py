@@ -1,4 +1,4 @@
-"""Tokens as a flow of coloured chips. Only rows in view are drawn, and growth lays out only what is new."""
+"""Lays tokens out as coloured labels, called chips. Only new tokens are laid out, and only visible rows drawn."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _PARTIAL = Style(italic=True, underline=True)
 
 @lru_cache(maxsize=1 << 14)
 def _label(piece: bytes, width: int) -> list[str]:
-    """A piece wider than the row takes several."""
+    """The piece's label, cut into several parts if it is wider than a row."""
     text = label(piece) or "∅"
     return [text] if cell_len(text) < width else chop_cells(text, max(2, width - 1))
 
@@ -44,7 +44,7 @@ class PieceFlow:
 
     def extend(self, tokens: Sequence[Token]) -> None:
         for token in tokens:
-            # A line end with the next line's indentation begins that line.
+            # A token that holds a newline and then indentation goes at the start of the new line.
             indents = b"\n" in token.piece and token.piece.endswith((b" ", b"\t"))
             self._breaks |= indents
             for part, text in enumerate(_label(token.piece, self.width)):

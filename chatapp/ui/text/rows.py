@@ -30,7 +30,7 @@ def width_of(row: Row) -> int:
 
 
 def styled(row: Row, style: Style) -> Row:
-    """`style` under the segments' own."""
+    """Apply `style` to the row. Where a segment has a style already, that one wins."""
     return list(Segment.apply_style(row, style))
 
 
@@ -39,7 +39,7 @@ def padded(row: Row, width: int, style: Style | None = None) -> Row:
 
 
 def spread(left: Row, right: Row, width: int) -> Row:
-    """One part at each end; the left gives way."""
+    """Put `left` and `right` at the two ends of a row. If they do not fit, `left` is shortened."""
     room = width - width_of(right)
     if width_of(left) > room:
         left = [*padded(left, room - 1), Segment("…", left[-1].style if left else None)]
@@ -47,7 +47,7 @@ def spread(left: Row, right: Row, width: int) -> Row:
 
 
 def wrapped(row: Row, width: int, first: Row = (), rest: Row = ()) -> list[Row]:
-    """Broken at spaces. The first row begins with `first` and the others with `rest`, which must be as wide."""
+    """Wrap a row at spaces. The first line begins with `first`, and the others with `rest`, which must be as wide."""
     width = max(2, width - width_of(first))
     text = text_of(row)
     if cell_len(text) <= width:
@@ -61,7 +61,7 @@ def wrapped_lines(lines: Iterable[Text], width: int) -> list[Row]:
 
 
 def hanging_lines(lines: Iterable[Text], width: int) -> list[Row]:
-    """For a list of terms: what does not fit goes on under the last column."""
+    """Wrap a list of terms and meanings, so that a long meaning continues under itself."""
     rows = []
     for line in lines:
         gap = re.match(r".*  ", line.plain[: width // 2])
@@ -71,7 +71,7 @@ def hanging_lines(lines: Iterable[Text], width: int) -> list[Row]:
 
 
 def divided(row: Row, offsets: Sequence[int]) -> list[Row]:
-    """Cut at character offsets, which are in order."""
+    """Split a row at these character offsets, which must be in order."""
     parts: list[list[Segment]] = [[]]
     position = 0
     for text, style, _ in row:

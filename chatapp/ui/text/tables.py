@@ -15,7 +15,7 @@ _NARROWEST_COLUMN = 4
 
 
 def table_rows(lines: list[tuple[int, str]], width: int, theme: Theme) -> list[tuple[int, Row]]:
-    """Each row with its line's offset. Empty where the lines are no table, or it has too many columns to fit."""
+    """The table's rows, each with the offset of its line. Empty if the lines are not a table, or it cannot fit."""
     if len(lines) < 2 or not _RULE.fullmatch(lines[1][1]):
         return []
     table = [(offset, [inline_row(cell, theme) for cell in _cells(text)]) for offset, text in (lines[0], *lines[2:])]

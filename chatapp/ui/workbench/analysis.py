@@ -1,4 +1,4 @@
-"""What the workbench shows of a text: the part around the cursor, so that a key costs the same in a long one."""
+"""Tokenizes the part of a text around the cursor. Leaving out the rest keeps typing fast in a long text."""
 
 import re
 from bisect import bisect_left
@@ -55,7 +55,7 @@ def _boundary(text: str, near: int) -> int:
 
 
 def _word_of(tokenizer: Tokenizer, ids: Sequence[int], index: int) -> Word | str | None:
-    """Explains only the run from the last token that begins a word to the next."""
+    """The merges of the word that holds the token at `index`, or why there are none. Other words are not replayed."""
     starts = [at for at, token_id in enumerate(ids) if re.match(rb" \w", tokenizer.pieces[token_id])]
     first = max((at for at in starts if at <= index), default=0)
     last = min((at for at in starts if at > index), default=len(ids))

@@ -9,7 +9,6 @@ from rich.style import Style
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
-from textual.screen import Screen
 
 from chatapp.errors import ChatappError
 from chatapp.models.locate import locate_tokenizer
@@ -20,8 +19,9 @@ from chatapp.ui.bars import banner, hint_row
 from chatapp.ui.canvas import Label, key, theme_of
 from chatapp.ui.dialogs.basic import Question
 from chatapp.ui.field import Field
+from chatapp.ui.recovery import Overlay
 from chatapp.ui.text.rows import Row
-from chatapp.ui.vocabulary import model_vocabulary, shared_tokenizer
+from chatapp.ui.vocabulary import shared_tokenizer
 from chatapp.ui.workbench.analysis import Analysis, analyse
 from chatapp.ui.workbench.tokenizer_column import TokenizerColumn
 
@@ -30,16 +30,16 @@ _SAMPLE = "Tokenizers split unbelievably odd words, 1234567 and 🦊 differently
 
 @dataclass
 class Bench:
-    """What is still there when the workbench opens again."""
+    """What the workbench remembers between one opening and the next."""
 
     names: list[str]
     text: str = _SAMPLE
-    draft: str = ""  # the chat's, when it was last brought in
+    draft: str = ""  # the chat's draft when it was last copied here
 
 
-class Workbench(Screen[None]):
+class Workbench(Overlay):
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("escape,f6,ctrl+c", "dismiss"),
+        key("escape,f6,ctrl+c", "close"),
         key("f2", "choose(0)"),
         key("f3", "choose(1)"),
         key("f4", "toggle_ids"),
@@ -52,8 +52,8 @@ class Workbench(Screen[None]):
         self._session = session
         self._bench, self._names = bench, bench.names
         self._names[1] = second or self._names[1]
-        if session.draft not in ("", bench.draft):
-            bench.text = bench.draft = session.draft
+        if session.draft.text not in ("", bench.draft):
+            bench.text = bench.draft = session.draft.text
         self._opened: dict[str, Tokenizer | str] = {}
         self._opening = threading.Lock()
         self._asked: tuple[object, ...] = ()
@@ -115,8 +115,8 @@ class Workbench(Screen[None]):
         with self._opening:
             if name not in self._opened:
                 try:
-                    own = None if name else model_vocabulary(self._session)
-                    source = own or locate_tokenizer(name or None, self._session.connection.choice.model)
+                    own = None if name else self._session.model.tokenizer_source
+                    source = own or locate_tokenizer(name or None, self._session.model.choice.model)
                     self._opened[name] = shared_tokenizer(source)
                 except ChatappError as error:
                     self._opened[name] = str(error)

@@ -51,7 +51,7 @@ class TokenizerColumn(Canvas):
     def _piece_rows(self, result: Analysis, current: int, width: int, height: int) -> list[Row]:
         flow = PieceFlow(width, self.colours, result.differing)
         tokens = result.tokens
-        flow.extend([each._replace(piece=b"%d" % each.id) for each in tokens] if self._shows_ids else tokens)
+        flow.extend([each._replace(piece=str(each.id).encode()) for each in tokens] if self._shows_ids else tokens)
         top = max(0, min(flow.row_of(current) - height // 2, len(flow) - height))
         return flow.rows(top, height, current)
 

@@ -1,4 +1,5 @@
 import json
+import os
 from html.parser import HTMLParser
 
 import pytest
@@ -6,10 +7,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from chatapp.chat.parts import OtherKey, Text
 from chatapp.chat.reply import Healing, Reply, Token
 from chatapp.chat.tree import Chat, Message
-from chatapp.exchange.export import export_chat
-from tests.store.samples import every_field, talk, tokens
+from chatapp.errors import ChatappError
+from chatapp.exchange.files import KINDS, export_to
+from tests.store.processes import no_room
+from tests.store.samples import every_field, talk, text_of, tokens
 
 HOSTILE = "</title></style></div>\"'><script>alert(1)</script><img src=x onerror=alert(1)> see [/ &lt;"
 
@@ -39,18 +43,18 @@ class Page(HTMLParser):
 
 def reply_page(content, reply):
     chat = Chat()
-    chat.add(Message("assistant", content, None, reply))
-    return Page(export_chat(chat, "html"))
+    chat.add(Message.of("assistant", content, None, reply))
+    return Page(text_of(chat, "html"))
 
 
 def test_markup_stays_text_everywhere_in_the_page():
     chat = Chat(HOSTILE, settings={"system": HOSTILE})
     pieces = tokens(*[HOSTILE[i : i + 20].encode() for i in range(0, len(HOSTILE), 20)])
     healing = Healing("weighted", chosen=Token(1, HOSTILE.encode()))
-    chat.add(Message(HOSTILE, HOSTILE, extra={HOSTILE: HOSTILE}))
+    chat.add(Message(HOSTILE, (Text(HOSTILE), OtherKey(HOSTILE, HOSTILE))))
     reply = Reply(HOSTILE, start=HOSTILE, tokens=pieces, healing=healing, error=HOSTILE)
-    chat.add(Message("assistant", HOSTILE * 2, chat.leaf, reply))
-    page = Page(export_chat(chat, "html"))
+    chat.add(Message.of("assistant", HOSTILE * 2, chat.leaf, reply))
+    page = Page(text_of(chat, "html"))
     assert page.texts == [HOSTILE, HOSTILE, HOSTILE * 2]
     own = "html head meta title style body header h1 p span main article h2 div pre footer"
     assert {tag for tag, _ in page.tags} == set(own.split())
@@ -77,7 +81,8 @@ def test_each_token_has_its_class_and_alternatives():
     ],
 )
 def test_tokens_line_up_with_the_text(content, start, remainder, pieces, spans):
-    page = reply_page(content, Reply(start=start, tokens=tokens(*pieces), healing=Healing("", remainder=remainder)))
+    typed, healing = [Token(1, start.encode().removesuffix(remainder))], Healing("", remainder=remainder)
+    page = reply_page(content, Reply(start=start, typed=typed, tokens=tokens(*pieces), healing=healing))
     assert (page.texts, [span[0] for span in page.spans]) == ([content], spans)
 
 
@@ -90,14 +95,14 @@ def test_ordinary_markdown_is_kept_as_written():
     answer = "Use `List<T>`, a < b and [docs](https://example.org):\n\n```html\n<script></script>\n```"
     chat = talk("How?", f"<think>hm</think> {answer}", title="On *lists*")
     chat.settings["system"] = "Be brief."
-    assert export_chat(chat, "md") == (
+    assert text_of(chat, "md") == (
         "# On \\*lists\\*\n\n## System\n\nBe brief.\n\n## User\n\nHow?\n\n"
         f"## Assistant\n\n*Thinking*\n\n```text\nhm\n```\n\n{answer}\n"
     )
 
 
 def test_a_huge_message_with_brackets_is_fenced_unparsed():
-    assert export_chat(talk("[" * 4_000_000), "md").endswith("[\n```\n")
+    assert text_of(talk("[" * 4_000_000), "md").endswith("[\n```\n")
 
 
 BITS = ["<script>", "<img src=x>", "![a](http://x/y)", "[a](javascript:b)", "![r]", "[r]: http://x", "<!--", "```"]
@@ -109,7 +114,7 @@ markup = st.lists(st.sampled_from([*BITS, "~~~", "`", "\n", "\n\n", "    ", "> "
 @example("![r]", "[r]: http://x")
 @example("```", "```\n<script>\n```")
 def test_markdown_runs_and_fetches_nothing_and_keeps_each_message(first, second):
-    source = export_chat(talk(first, second, "last", title=first), "md")
+    source = text_of(talk(first, second, "last", title=first), "md")
     assert first in source and second in source
     viewer = MarkdownIt("js-default", {"html": True})
     viewer.validateLink = lambda url: True
@@ -121,7 +126,7 @@ def test_markdown_runs_and_fetches_nothing_and_keeps_each_message(first, second)
 def test_json_has_every_branch_and_token_but_no_path_of_this_machine():
     chat = every_field()
     chat.model = chat.settings["template"] = chat.messages[0].reply.settings["template"] = "/home/me/file"
-    source = export_chat(chat, "json")
+    source = text_of(chat, "json")
     messages = json.loads(source)["messages"]
     assert [message["id"] for message in messages] == list(chat.messages)
     assert messages[1]["reply"]["tokens"][1]["top"][1] == {
@@ -133,7 +138,36 @@ def test_json_has_every_branch_and_token_but_no_path_of_this_machine():
     assert "/home/me" not in source
 
 
-@pytest.mark.parametrize("kind", ["md", "json", "html"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_lone_surrogate_or_nul_can_be_written(kind):
-    source = export_chat(talk("before\ud800\0after", title="\udfff"), kind)
+    source = text_of(talk("before\ud800\0after", title="\udfff"), kind)
     assert b"before\xef\xbf\xbd" in source.encode() and "after" in source
+
+
+def test_typed_tokens_are_coloured_where_they_have_probabilities():
+    reply = Reply(start="Of old", typed=[Token(1, b"Of", -3.0), Token(2, b" old")], tokens=[Token(None, b"!", -0.1)])
+    page = reply_page("Of old!", reply)
+    assert page.texts == ["Of old!"]
+    assert [(text, kind, top.split("\n")[0]) for text, kind, top in page.spans] == [
+        ("Of", "rare", "token 1"),
+        ("!", "sure", "token"),
+    ]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_export_keeps_no_unpacked_tokens(store, kind):
+    store.add([every_field()])
+    chat = store.load("0123")
+    assert "Paris" in text_of(chat, kind)
+    assert "_tokens" not in vars(chat.messages[0].reply.tokens)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX limit")
+def test_a_file_is_written_whole_or_not_at_all_and_never_overwritten(tmp_path):
+    path = tmp_path / "chat.JSON"
+    with no_room(), pytest.raises(ChatappError, match="Cannot write"):
+        export_to(every_field(), str(path))
+    export_to(every_field(), str(path))
+    with pytest.raises(ChatappError, match="exists already"):
+        export_to(talk("other"), str(path))
+    assert path.read_text("utf-8") == text_of(every_field(), "json")
