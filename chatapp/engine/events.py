@@ -44,10 +44,10 @@ class Failed(Struct, frozen=True, tag=True):
 
 
 class RequestEvent(Struct, frozen=True, kw_only=True, tag=True):
-    """An event about one reply of one request. With both ids, several replies can stream at once."""
+    """An event about one reply of one request. The ids let a reader tell interleaved replies apart."""
 
     request: int = 0
-    reply: int = 0
+    reply: int = 0  # always 0 so far, since every request asks for one reply
 
 
 class Prepared(RequestEvent, frozen=True):

@@ -100,7 +100,7 @@ def run_command(session: Session, text: str) -> Outcome:
 @contextmanager
 def using_command(session: Session) -> Iterator[str]:
     """Take the command out of the draft, for the caller to run. If it fails, it goes back for the user to correct."""
-    draft, chat, before = session.draft, session.chat, deepcopy(session.draft)
+    draft, before = session.draft, deepcopy(session.draft)
     kept, command = split_command(draft.text)
     draft.clear(keeping=kept)
     try:
@@ -108,7 +108,7 @@ def using_command(session: Session) -> Iterator[str]:
     except ChatappError:
         session.draft = before
         raise
-    session.chats.remember(chat, command)
+    session.chats.remember(session.chat, command)
 
 
 def command_help() -> list[tuple[str, str]]:
@@ -331,7 +331,7 @@ _TABLE = (
     SlashCommand("chats", "[QUERY]", "List, search and open saved chats", _show("chats")),
     SlashCommand("rename", "TITLE", "Rename this chat", _rename),
     SlashCommand("delete", "", "Delete this chat", _show("delete")),
-    SlashCommand("export", "[FILE]", "Write this chat as .md, .json or .html", _show("export"), _fixed(*KINDS)),
+    SlashCommand("export", "[FILE]", f"Write this chat as .{', .'.join(KINDS)}", _show("export"), _fixed(*KINDS)),
     SlashCommand("help", "", "Show the keys and commands", _show("help")),
     SlashCommand("exit", "", "Quit", _show("exit")),
     SlashCommand("clear", "", "The same as /new", _new),

@@ -63,7 +63,7 @@ class Connection:
         self._inbox: queue.SimpleQueue[tuple[object, Event | EngineSpec]] = queue.SimpleQueue()
         # These mark the events of the current search for a model and of the current worker. Older ones are dropped.
         self._search, self._worker = object(), object()
-        self._fallback: ModelState | None = None
+        self._fallback: ModelState | None = None  # the last model that worked, until another has loaded
 
     def connect(self, choice: ModelChoice | None = None) -> None:
         """Find the model, which may take a download, and then load it.
@@ -138,12 +138,16 @@ class Connection:
                 model.status = event
             case Loaded():
                 model.status, model.name, self._fallback = event, model.name or event.name, None
-            case Failed() if fallback and fallback.loaded and not is_worker:
+            case Failed() if fallback and fallback.loaded and is_worker:
+                # The old worker died while the new model was being found. The search goes on.
+                fallback.status = None
+                return Loading("")
+            case Failed() if fallback and fallback.loaded:
                 self.model, self._fallback = fallback, None
             case Failed():
-                self.close()
+                self._end_worker()
                 model.status = event
-                if fallback:
+                if fallback and fallback.choice != model.choice:
                     self.connect(fallback.choice)
         return event
 

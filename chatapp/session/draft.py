@@ -19,6 +19,16 @@ class LiveDraft:
             self._covered[self.recalled] = self.text
         self.recalled, self.text = line, self._covered.pop(line, line)
 
+    def type(self, text: str) -> None:
+        """Take a field's text after an edit. An Undo may have brought back text that a recalled line covered."""
+        line = next((line for line, covered in self._covered.items() if covered == text), self.recalled)
+        self.recalled, self.text = line, self._covered.pop(line, text)
+
+    def forget_lines(self, history: list[str]) -> None:
+        """After a chat is deleted, show the draft again and drop what was typed over lines that are gone."""
+        self.recall("")
+        self._covered = {line: text for line, text in self._covered.items() if line in history}
+
     def clear(self, keeping: str = "") -> None:
         """Remove the text that has just been used, all but `keeping`. A draft that it covered comes back."""
         self.text = _joined(keeping, self._covered.pop("", ""))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from chatapp import limits
 from chatapp.chat.settings import Settings
-from chatapp.chat.tree import Chat, Draft, Message, checked_title
+from chatapp.chat.tree import RAW, Chat, Draft, Message, checked_title
 from chatapp.engine.events import Event, Finished, Loaded, Prepared, Started
 from chatapp.engine.requests import Forget, Request, Score
 from chatapp.errors import ChatappError
@@ -105,10 +106,14 @@ class Session:
 
     def send_draft(self, text: str) -> None:
         """Send the draft's message, given as `text`, with its reply start. A refusal leaves the draft as it is."""
-        self.send(text, self.draft.reply_start)
-        self.chats.remember(self.chat, self.draft.text)
+        before = deepcopy(self.draft)
         self.mode.sent(self.draft)
-        self.save()
+        try:
+            self.send(text, before.reply_start)
+        except ChatappError:
+            self.draft = before
+            raise
+        self.chats.remember(self.chat, before.text)
 
     def run(self, turn: Turn) -> None:
         """Begin a turn, such as one from `steering`."""
@@ -200,7 +205,7 @@ class Session:
             self._settle()
         self.chats.delete(chat_id)
         self._connection.send(Forget(chat_id))
-        self.draft.recall("")
+        self.draft.forget_lines(self.chats.history())
         if chat_id == self.chat.id:
             self._enter(Chat())
 
@@ -274,6 +279,8 @@ class Session:
             self.draft.take_back(turn.unsent(self.chat))
         if turn.state is State.IN_CHAT:
             self.mode.show_leaf(self.chat, self.draft)
+        elif turn.role == RAW:
+            self.draft.text = turn.start
         self.save(*(turn.messages if turn.state is State.IN_CHAT else ()))
         if self.draft.queued:
             self.send(*self.draft.queued.popleft())

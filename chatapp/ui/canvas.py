@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
-from typing import ClassVar, Protocol, cast
+from typing import ClassVar
 
 from rich.segment import Segment
 from textual import events
@@ -13,15 +13,12 @@ from textual.widget import Widget
 
 from chatapp.errors import explain
 from chatapp.safetext import one_line
+from chatapp.ui.host import host
 from chatapp.ui.recovery import Recovers
 from chatapp.ui.text.rows import Row, wrapped
 from chatapp.ui.themes import Theme
 
 WHEEL_ROWS = 3
-
-
-class _Themed(Protocol):
-    colours: Theme
 
 
 def key(keys: str, action: str, description: str = "", display: str | None = None) -> Binding:
@@ -30,7 +27,7 @@ def key(keys: str, action: str, description: str = "", display: str | None = Non
 
 
 def theme_of(widget: Widget) -> Theme:
-    return cast(_Themed, widget.app).colours
+    return host(widget).colours
 
 
 class Canvas(Recovers, Widget):

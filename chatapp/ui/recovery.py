@@ -1,15 +1,12 @@
 """Keeps the app running after a fault in our code. Textual would end it, and the chat with it."""
 
 from collections.abc import Callable
-from typing import Protocol, cast
 
 from textual.message import Message as Posted
 from textual.message_pump import MessagePump
 from textual.screen import Screen
 
-
-class _Reporter(Protocol):
-    def report(self, error: Exception) -> None: ...
+from chatapp.ui.host import host
 
 
 class Recovers(MessagePump):
@@ -19,7 +16,7 @@ class Recovers(MessagePump):
         try:
             await super()._dispatch_message(message)
         except Exception as error:
-            cast(_Reporter, self.app).report(error)
+            host(self).report(error)
 
 
 class Overlay(Recovers, Screen[None]):

@@ -1,16 +1,21 @@
 """Every way to take a reply over makes a branch, and overwrites nothing."""
 
+import os
+import signal
+import threading
+
 import pytest
 
 from chatapp.chat.prompt_record import whole_prompt
 from chatapp.chat.tree import Message
+from chatapp.engine.events import Loading
 from chatapp.errors import ChatappError
 from chatapp.prompts import split_thinking
 from chatapp.session import probing, steering
 from chatapp.session.commands import run_command
 from tests.support.places import vocabulary_file
 from tests.support.scripted import scripted_model
-from tests.support.sessions import REPLY, THINKING_TEMPLATE, finish, say, texts, until
+from tests.support.sessions import REPLY, THINKING_TEMPLATE, finish, saved_chat, say, texts, until
 
 
 def test_edit_regenerate_pick_and_branch(start):
@@ -150,3 +155,34 @@ def test_a_model_that_cannot_be_found_never_unloads_the_working_one(start):
     say(session, "/model nope")
     until(lambda: session.model.loaded, session)
     assert say(session, "two").reply.model == "brief" and session._connection.process is worker
+
+
+def test_a_refused_edit_of_a_raw_text_stays_in_the_draft(start):
+    session = start(context=128)
+    say(session, "/raw abc")
+    session.send_draft(session.draft.text)
+    finish(session)
+    say(session, "/edit " + "x" * 500)
+    assert session.draft.text == saved_chat().draft.text == "x" * 500
+
+
+def test_two_failed_switches_in_a_row_go_back_to_the_model_that_worked(start):
+    session = start()
+    say(session, "one")
+    for name in (vocabulary_file("llama-spm"), "nope"):
+        session.switch_model(str(name))
+        with pytest.raises(ChatappError):
+            list(probing.load(session))
+    assert say(session, "two").reply.model == "brief"
+
+
+def test_a_switch_goes_on_if_the_old_worker_dies_meanwhile(start, other_model, monkeypatch):
+    session = start()
+    say(session, "one")
+    may_find = threading.Event()
+    monkeypatch.setattr("chatapp.session.connection.locate_model", lambda *_: may_find.wait(60) and other_model)
+    session.switch_model("other")
+    os.kill(session._connection.process.pid, signal.SIGKILL)
+    until(lambda: any(isinstance(event, Loading) for event in session.poll(0.02)))
+    may_find.set()
+    assert say(session, "two").reply.model == "other"

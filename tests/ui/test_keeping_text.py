@@ -132,3 +132,25 @@ async def test_typing_goes_on_during_an_export_of_the_chat_as_it_was(opened, mon
         assert "later" not in written
         await user.send("/export chat.txt")
         await user.sees("must end in")
+
+
+async def test_undoing_a_recall_does_not_double_the_draft(opened):
+    async with opened() as user:
+        await user.send("one")
+        await user.press(*"two", "up", "ctrl+z", "enter")
+        await user.idle()
+        assert (user.texts[2], user.session.draft.text) == ("two", "")
+
+
+async def test_deleting_a_chat_forgets_its_raw_command_and_a_changed_copy_of_its_message(opened):
+    async with opened() as user:
+        await user.send("/raw secret")
+        await user.press("enter")
+        await user.idle()
+        await user.press("ctrl+p", *"/delete", "enter", "y")
+        await user.send("secret")
+        asked_in = user.session.chat.id
+        await user.press("ctrl+n", "up", "!")
+        assert user.session.draft.text == "secret!"
+        user.session.delete(asked_in)
+        assert "secret" not in repr((user.session.chats.history(), user.session.draft.to_save()))

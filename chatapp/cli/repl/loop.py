@@ -45,8 +45,10 @@ def _handle(session: Session, message: str, command: str, lines: Lines) -> bool:
     seen = set(session.chat.branch())
     session.refresh()
     if command:
-        session.chats.remember(session.chat, command)
-        outcome = run_command(session, command)
+        try:
+            outcome = run_command(session, command)
+        finally:
+            session.chats.remember(session.chat, command)
         if isinstance(outcome, Show) and outcome.view == "exit":
             return False
         if isinstance(outcome, Show):

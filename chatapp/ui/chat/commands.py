@@ -2,7 +2,6 @@
 
 import asyncio
 from copy import copy
-from typing import Protocol, cast
 
 from textual.binding import Binding
 
@@ -18,6 +17,7 @@ from chatapp.ui.chat.view import ChatView
 from chatapp.ui.dialogs import menus
 from chatapp.ui.dialogs.basic import Confirmation, Reader
 from chatapp.ui.dialogs.help import help_lines
+from chatapp.ui.host import host
 from chatapp.ui.inspector.panel import Inspector, PromptPage
 from chatapp.ui.inspector.tokens_pane import TokensPane
 from chatapp.views.reference import setting_lines
@@ -25,10 +25,6 @@ lazy from chatapp.ui.workbench.screen import Bench, Workbench
 
 # With no argument these open something, so the palette does not ask for one.
 _OPEN_A_VIEW = ("set", "edit", "heal", "model", "theme", "workbench", "chats")
-
-
-class _Themes(Protocol):
-    def use_theme(self, name: str) -> None: ...
 
 
 class Commands:
@@ -89,7 +85,7 @@ class Commands:
             case "models":
                 app.push_screen(menus.models_menu(session.model, lambda name: self.act(f"/model {name}")))
             case "theme" if request.argument:
-                cast(_Themes, app).use_theme(request.argument)
+                host(app).use_theme(request.argument)
             case "theme":
                 app.push_screen(menus.themes_menu(lambda name: self.act(f"/theme {name}")))
             case "workbench":

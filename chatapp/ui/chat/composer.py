@@ -147,7 +147,7 @@ class Composer(Recovers, VerticalGroup):
 
     def _draft_edited(self) -> None:
         if (text := self.draft.value) != self._session.draft.text:
-            self._session.draft.text = text
+            self._session.draft.type(text)
             self._typed()
 
     def _start_edited(self) -> None:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from typing import Protocol, cast
 
 from chatapp.chat.tree import Chat
 from chatapp.errors import ChatappError
@@ -12,12 +11,9 @@ from chatapp.session.turn import Turn
 from chatapp.ui.chat.view import ChatView
 from chatapp.ui.chat.welcome import EXAMPLE
 from chatapp.ui.field import Field
+from chatapp.ui.host import host
 
 _SECOND_PRESS_SECONDS = 2
-
-
-class _Terminal(Protocol):
-    def edit_outside(self, text: str) -> str: ...
 
 
 class Sending:
@@ -93,4 +89,4 @@ class Sending:
     def edit_outside(self) -> None:
         field = self._view.composer.field
         self._session.require_idle()
-        field.value = cast(_Terminal, self._view.screen.app).edit_outside(field.value)
+        field.value = host(field).edit_outside(field.value)
