@@ -290,6 +290,11 @@ def _rename(session: Session, title: str) -> str:
     return f"Renamed to {session.chat.title}."
 
 
+def _export(session: Session, name: str) -> Show:
+    session.save()  # The export holds the saved draft, which may still be this very command.
+    return Show("export", name.strip())
+
+
 def _show(view: View) -> Handler:
     return lambda _, argument: Show(view, argument.strip())
 
@@ -331,7 +336,7 @@ _TABLE = (
     SlashCommand("chats", "[QUERY]", "List, search and open saved chats", _show("chats")),
     SlashCommand("rename", "TITLE", "Rename this chat", _rename),
     SlashCommand("delete", "", "Delete this chat", _show("delete")),
-    SlashCommand("export", "[FILE]", f"Write this chat as .{', .'.join(KINDS)}", _show("export"), _fixed(*KINDS)),
+    SlashCommand("export", "[FILE]", f"Write this chat as .{', .'.join(KINDS)}", _export, _fixed(*KINDS)),
     SlashCommand("help", "", "Show the keys and commands", _show("help")),
     SlashCommand("exit", "", "Quit", _show("exit")),
     SlashCommand("clear", "", "The same as /new", _new),

@@ -14,7 +14,7 @@ class LiveDraft:
         self._covered: dict[str, str] = {}
 
     def recall(self, line: str) -> None:
-        """Show a line of the history or, with an empty one, the draft again. Whatever was typed is kept."""
+        """Show a line of the history or, with an empty one, the draft again. Typed text is kept until a send."""
         if self.text not in ("", self.recalled):
             self._covered[self.recalled] = self.text
         self.recalled, self.text = line, self._covered.pop(line, line)
@@ -24,15 +24,15 @@ class LiveDraft:
         line = next((line for line, covered in self._covered.items() if covered == text), self.recalled)
         self.recalled, self.text = line, self._covered.pop(line, text)
 
-    def forget_lines(self, history: list[str]) -> None:
-        """After a chat is deleted, show the draft again and drop what was typed over lines that are gone."""
+    def forget_history(self) -> None:
+        """Show the draft again, and drop any changes to recalled lines, whose chat may have been deleted."""
         self.recall("")
-        self._covered = {line: text for line, text in self._covered.items() if line in history}
+        self._covered.clear()
 
     def clear(self, keeping: str = "") -> None:
         """Remove the text that has just been used, all but `keeping`. A draft that it covered comes back."""
         self.text = _joined(keeping, self._covered.pop("", ""))
-        self.recalled = ""
+        self.recalled, self._covered = "", {}
 
     def note_edit(self, message: Message, text: str) -> None:
         if text == message.content:
@@ -48,8 +48,8 @@ class LiveDraft:
         self.queued.clear()
 
     def to_save(self, *unsent: tuple[str, str]) -> Draft:
-        """Everything typed that the chat does not hold. An unchanged line of the history is not the user's draft."""
-        typed = [*self._covered.values(), "" if self.text == self.recalled else self.text]
+        """The typed text that the chat does not hold. A line of the history counts only if it is shown and changed."""
+        typed = [self._covered.get("", ""), "" if self.text == self.recalled else self.text]
         return Draft(*self._with([*unsent, *self.queued], typed), dict(self.edits))
 
     def _with(self, waiting: list[tuple[str, str]], typed: list[str]) -> tuple[str, str]:

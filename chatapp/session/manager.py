@@ -68,6 +68,11 @@ class Session:
         return self._runner.turn
 
     @property
+    def written_elsewhere(self) -> Message | None:
+        """The last message, if it is a reply that another window or command is writing now."""
+        return None if self.turn else self.chats.reply_in_progress(self.chat)
+
+    @property
     def prepared(self) -> Prepared:
         return self._runner.prepared
 
@@ -106,6 +111,9 @@ class Session:
 
     def send_draft(self, text: str) -> None:
         """Send the draft's message, given as `text`, with its reply start. A refusal leaves the draft as it is."""
+        self._bring_in_changes()
+        if self.written_elsewhere:
+            raise ChatappError("Another window is still writing this reply: send again when it has ended.")
         before = deepcopy(self.draft)
         self.mode.sent(self.draft)
         try:
@@ -189,7 +197,7 @@ class Session:
 
     def refresh(self) -> bool:
         """Take in what other processes have done to this chat. A window calls this regularly; True means redraw."""
-        if changed := self._bring_in_changes():
+        if (changed := self._bring_in_changes()) and not self.written_elsewhere:
             self.read_ahead()
         return changed
 
@@ -205,7 +213,7 @@ class Session:
             self._settle()
         self.chats.delete(chat_id)
         self._connection.send(Forget(chat_id))
-        self.draft.forget_lines(self.chats.history())
+        self.draft.forget_history()
         if chat_id == self.chat.id:
             self._enter(Chat())
 

@@ -1,5 +1,6 @@
 """A session's view of the store. A failed save loses nothing: it is reported, and tried again with the next one."""
 
+import math
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,8 @@ from chatapp.errors import ChatappError, explain
 from chatapp.store.chats import ChatDeletedError, ChatSummary, Store, StoreError
 
 _SCRUB_SECONDS_AT_EXIT = 10
+# An unfinished reply that another process has not changed for this long counts as interrupted.
+_STILL_WRITING_SECONDS = 3
 
 
 class SavedChats:
@@ -22,6 +25,7 @@ class SavedChats:
         self._unsaved: dict[Chat, tuple[dict[int, Message], Draft | None]] = {}
         self._entered: list[tuple[Chat, str]] = []
         self._scrubbing: list[threading.Thread] = []
+        self._changed_elsewhere_at = -math.inf
 
     @cached_property
     def _store(self) -> Store:
@@ -75,8 +79,16 @@ class SavedChats:
         if not self.saves or chat.id in self.deleted or self.problem:
             return False
         with self._noting_problems(chat):
-            return self._store.refresh(chat)
+            if not self._store.refresh(chat):
+                return False
+            self._changed_elsewhere_at = time.monotonic()
         return True
+
+    def reply_in_progress(self, chat: Chat) -> Message | None:
+        """The chat's last message, if it is an unfinished reply that `refresh` has just seen change."""
+        last = None if chat.leaf is None else chat.messages[chat.leaf]
+        is_recent = time.monotonic() - self._changed_elsewhere_at < _STILL_WRITING_SECONDS
+        return last if is_recent and last and last.reply and last.reply.finish is None else None
 
     def rename(self, chat_id: str, title: str) -> None:
         self._store.rename(chat_id, title)

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from chatapp.chat.tree import Chat, Draft, Message
 from chatapp.session.commands import COMMANDS
 from tests.support.command import CHATAPP, chatapp
+from tests.support.places import vocabulary_file
 from tests.support.scripted import scripted_model
 from tests.support.sessions import (
     ENDLESS_CONTEXT,
@@ -146,3 +147,8 @@ def test_on_a_terminal(tmp_path_factory):
         press("C-d", then="status 0$")
     assert last_chat() == ["one\ntwo\nthree\nfour", "la\x1b"]
     until(lambda: not our_processes())
+
+
+def test_two_models_that_do_not_load_leave_the_working_one_in_use(model):
+    switch = f"/model {vocabulary_file('llama-spm')}"
+    assert repl(model, switch, switch, "again").stdout == f"{REPLY}\n"

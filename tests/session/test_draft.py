@@ -7,13 +7,14 @@ from chatapp.session.draft import LiveDraft
 FILE = "a.txt:\n```txt\na\n```\n\n"
 
 
-def test_a_recalled_line_is_saved_only_once_it_is_changed_and_never_in_place_of_the_draft():
+def test_a_recalled_line_is_saved_only_while_it_is_shown_and_changed_and_never_in_place_of_the_draft():
     draft = LiveDraft(Draft("mine"))
     draft.recall("old")
     assert (draft.text, draft.to_save().text) == ("old", "mine")
-    draft.text += "er"
-    draft.recall("oldest")
+    draft.type("older")
     assert draft.to_save().text == "mine\n\nolder"
+    draft.recall("oldest")
+    assert draft.to_save().text == "mine"
     draft.recall("old")
     assert draft.text == "older"
     draft.clear()

@@ -1,8 +1,11 @@
 """Several windows and commands on one store."""
 
+import pytest
+
 from chatapp.chat.tree import Chat, Draft
+from chatapp.errors import ChatappError
 from tests.support.command import chatapp, chatapp_json
-from tests.support.sessions import REPLY, finish, saved_chat, saved_chats, say, texts
+from tests.support.sessions import ENDLESS_CONTEXT, REPLY, finish, saved_chat, saved_chats, say, texts, until
 
 
 def typed(session, text):
@@ -100,3 +103,18 @@ def test_the_history_forgets_a_chat_that_another_process_deleted(start):
     assert session.chats.history() == ["secret"]
     chatapp("chats", "delete", deleted, "--yes")
     assert session.chats.history() == []
+
+
+def test_a_message_does_not_answer_a_reply_that_another_window_is_still_writing(start, endless):
+    first, second = start(endless, context=ENDLESS_CONTEXT), start()
+    first.send("go")
+    until(lambda: texts(first)[-1], first)
+    second.open_saved(first.chat.id)
+    until(lambda: second.refresh(), first)
+    with pytest.raises(ChatappError, match="Another window is still writing"):
+        typed(second, "mine").send_draft("mine")
+    first.stop()
+    whole = finish(first).content
+    second.send_draft(second.draft.text)
+    finish(second)
+    assert texts(second) == ["go", whole, "mine", REPLY]

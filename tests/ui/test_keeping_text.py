@@ -1,3 +1,4 @@
+import json
 import threading
 
 from chatapp.chat.tree import Chat, Message
@@ -154,3 +155,12 @@ async def test_deleting_a_chat_forgets_its_raw_command_and_a_changed_copy_of_its
         assert user.session.draft.text == "secret!"
         user.session.delete(asked_in)
         assert "secret" not in repr((user.session.chats.history(), user.session.draft.to_save()))
+
+
+async def test_an_export_does_not_hold_its_own_command_as_the_draft(opened, tmp_path):
+    async with opened(chat=asked()) as user:
+        await user.paste(f"/export {tmp_path}/chat.json")
+        await user.until(lambda: user.session.chat.draft)
+        await user.press("enter")
+        await user.sees("Exported to")
+    assert json.loads((tmp_path / "chat.json").read_text())["draft"] == ""

@@ -156,6 +156,8 @@ class Transcript(Canvas, can_focus=True):
         siblings = self._session.chat.children(message.parent)
         version = siblings.index(message) + 1 if message in siblings else len(siblings) + 1
         activity = self._activity.of(turn) if turn and message is turn.answer else None
+        if message is self._session.written_elsewhere:
+            activity = "being written in another window…"
         versions, has_edit = max(version, len(siblings)), message.id in self._session.draft.edits
         view.update(Standing(version, versions, activity, self.shows_thinking, message is self.selected, has_edit))
         return view

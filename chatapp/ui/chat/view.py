@@ -94,6 +94,8 @@ class ChatView:
         """Show what other windows and commands have added to the chat."""
         if self.session.refresh():
             self.sync()
+        elif (last := next(reversed(self.transcript.messages), None)) and last.reply and not last.reply.finish:
+            self.transcript.redraw()  # The window that was writing it may have died.
 
     def wake(self, event: object) -> None:
         """Called on the engine's thread. The user is waiting for a reply's first token and for its end."""

@@ -116,7 +116,7 @@ def tour():
 
 def _hurried(steps):
     """The same inputs in as few writes as the waits and resizes allow, as on a slow link."""
-    for is_plain, group in groupby(steps, lambda step: not isinstance(step, str) and not step[0].size):
+    for is_plain, group in groupby(filter(None, steps), lambda step: not isinstance(step, str) and not step[0].size):
         run = list(group)
         yield from [list(chain.from_iterable(run))] if is_plain else run
 
