@@ -112,6 +112,12 @@ def test_models_opened_by_path_stay_in_the_list_and_are_never_deleted(tiny, tmp_
     assert [model.path for model in list_models()] == [imported, first]
 
 
+def test_a_copy_opened_by_path_does_not_take_over_a_name(tiny, tmp_path):
+    imported = locate_model(str(tiny))
+    remember_model(imported.copy(tmp_path / imported.name))
+    assert locate_model(imported.stem) == imported
+
+
 def test_a_last_model_file_that_holds_one_path_is_kept(tmp_path):
     old, new = tmp_path / "old.gguf", tmp_path / "new.gguf"
     for path in (old, new):

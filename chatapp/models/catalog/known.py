@@ -47,7 +47,8 @@ def named(name: str) -> list[KnownModel]:
     models = list(_all_models())
     for spelling in (name.casefold(), f"{name.casefold()}:latest"):
         if matches := [model for model in models if model.name.casefold() == spelling]:
-            return _distinct(matches)
+            # Opening a file by its path must not make a name ambiguous that worked before.
+            return _distinct([model for model in matches if model.source != _BY_PATH] or matches)
     return []
 
 

@@ -57,7 +57,7 @@ class Home:
     def __init__(self, folder):
         self.folder = folder = Path(folder).resolve()
         self.work = folder / "work"
-        models, config = folder / "data/chatapp/models", folder / "config/chatapp"
+        models, config = folder / "data/chatapp/models/hub/monkey/models", folder / "config/chatapp"
         for each in (self.work, models, config, folder / "tmp", folder / "site"):
             each.mkdir(parents=True)
         (config / "config.toml").write_text(_CONFIG)
@@ -66,7 +66,7 @@ class Home:
             (self.work / name).write_bytes(content)
         _write_models(self.work)
         for name in MODELS[:2]:
-            (models / name).hardlink_to(self.work / name)
+            (models / name).symlink_to(self.work / name)
 
         editor = shlex.join(["sh", str(folder / "editor.sh")])
         # Little is inherited, so that no key, proxy or model folder of the user's is within reach.
