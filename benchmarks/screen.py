@@ -10,8 +10,6 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
-from chatapp.session._connection import ModelChoice
-
 from benchmarks.arguments import parser_for
 from benchmarks.contestants import Screen, Setup
 from benchmarks.script import CODE, Step, prose
@@ -25,6 +23,7 @@ from chatapp.llamacpp.context import Context
 from chatapp.llamacpp.model import Model
 from chatapp.llamacpp.stop import StopFlag
 from chatapp.prompts import choose_format
+from chatapp.session.connection import ModelChoice
 from chatapp.session.manager import Launch, Session
 from chatapp.session.turn import State, Turn
 from chatapp.store.chats import Store

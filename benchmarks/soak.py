@@ -10,12 +10,12 @@ import tempfile
 from contextlib import closing
 
 import psutil
-from chatapp.session._connection import ModelChoice
 
 from benchmarks.arguments import model_parser_for
 from benchmarks.terminal import own_folders, resident_megabytes
 from chatapp.models.locate import locate_model
 from chatapp.session import steering
+from chatapp.session.connection import ModelChoice
 from chatapp.session.manager import Launch, Session
 
 TOPICS = ("rivers", "compilers", "bread", "Saturn", "chess", "owls", "glass", "tides", "jazz", "maps")

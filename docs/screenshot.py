@@ -8,9 +8,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from chatapp.session._connection import ModelChoice
-
 from chatapp.models.locate import locate_model
+from chatapp.session.connection import ModelChoice
 from chatapp.session.manager import Launch, Session
 from chatapp.ui.app import ChatApp
 
