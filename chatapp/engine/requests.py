@@ -19,7 +19,6 @@ class EngineSpec(Struct, frozen=True):
     context: int | None = None
     threads: int | None = None
     gpu_layers: int = -1
-    flash_attention: bool = False  # on a CPU, it reads long texts faster but writes more slowly
 
 
 class Resume(Struct, frozen=True):

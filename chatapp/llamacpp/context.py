@@ -13,6 +13,7 @@ from chatapp.errors import ChatappError
 from chatapp.llamacpp.library import api, take_first_error
 from chatapp.llamacpp.model import Model
 from chatapp.llamacpp.stop import StopFlag, StoppedError
+from chatapp.llamacpp.value_layout import transpose_values
 
 type Logits = NDArray[np.float32]
 
@@ -20,7 +21,6 @@ BATCH_TOKENS = 512
 OUTPUT_ROWS = 64
 _SEQUENCE = 0
 _ABORTED = 2
-_RECURRENT_PART = api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 
 
 def _free(batch: int, context: int, _outliving: object) -> None:
@@ -34,36 +34,76 @@ def _as_array(data: bytearray) -> ctypes.Array[ctypes.c_uint8]:
 
 
 class Context:
-    def __init__(self, model: Model, size: int, threads: int, stop: StopFlag, flash_attention: bool = False) -> None:
+    """On a CPU, flash attention reads long texts faster but writes more slowly, and llama.cpp fixes the choice when a
+    context is made. So where the state can be carried over, `use_flash_attention` makes the context again.
+    """
+
+    def __init__(self, model: Model, size: int, threads: int, stop: StopFlag) -> None:
         self.size = size
+        self._model, self._threads, self._stop = model, threads, stop
         self._vocabulary_size = model.vocabulary_size
         self._window = int(api.llama_model_n_swa(model.pointer)) if model.rewinds else 0
         self.saved_state_rewinds = model.rewinds and not self._window
-        # Only ordinary models on a CPU are known to write faster without it. Any other gets llama.cpp's default.
-        flash_attention = flash_attention or model.uses_gpu or not self.saved_state_rewinds
+        self._switches = self.saved_state_rewinds and not model.uses_gpu
+        self._open(flash_attention=not self._switches)
+        self.batch_tokens = int(api.llama_n_batch(self._pointer))
+        if self._switches and not self._can_transpose():
+            self._switches = False
+            self._close()
+            self._open(flash_attention=True)
+
+    def use_flash_attention(self, wanted: bool) -> None:
+        """Make the context again with the same tokens. The last logits are lost. Not every context can switch."""
+        if not self._switches or wanted == self.has_flash_attention:
+            return
+        is_empty = api.llama_memory_seq_pos_max(self._memory, _SEQUENCE) < 0
+        state = None if is_empty else self._state(api.LLAMA_STATE_SEQ_FLAGS_NONE)
+        self._close()
+        try:
+            self._open(wanted)
+        except ChatappError as error:
+            raise MemoryError(str(error)) from None
+        if state:
+            transpose_values(state)
+            if not self._set_state(state, api.LLAMA_STATE_SEQ_FLAGS_NONE):
+                raise RuntimeError(take_first_error())
+
+    def _open(self, flash_attention: bool) -> None:
         params = api.llama_context_default_params()
-        params.n_ctx = size
+        params.n_ctx = self.size
         params.n_batch = params.n_ubatch = BATCH_TOKENS
         params.n_outputs_max = OUTPUT_ROWS
-        params.n_threads = params.n_threads_batch = threads
+        params.n_threads = params.n_threads_batch = self._threads
         params.flash_attn_type = (
             api.LLAMA_FLASH_ATTN_TYPE_AUTO if flash_attention else api.LLAMA_FLASH_ATTN_TYPE_DISABLED
         )
         params.swa_full = True
         params.no_perf = True
-        params.abort_callback = ctypes.cast(stop.callback, api.ggml_abort_callback)
-        params.abort_callback_data = stop.address
+        params.abort_callback = ctypes.cast(self._stop.callback, api.ggml_abort_callback)
+        params.abort_callback_data = self._stop.address
         take_first_error()
-        self._pointer = api.llama_init_from_model(model.pointer, params)
+        self._pointer = api.llama_init_from_model(self._model.pointer, params)
         if not self._pointer:
             cause = take_first_error()
-            raise ChatappError(f"Cannot make a context of {size:,} tokens ({cause}): try a smaller one.")
+            raise ChatappError(f"Cannot make a context of {self.size:,} tokens ({cause}): try a smaller one.")
         self._batch = api.llama_batch_ext_init(self._pointer)
-        weakref.finalize(self, _free, self._batch, self._pointer, (model, stop)).atexit = False
+        self._close = weakref.finalize(self, _free, self._batch, self._pointer, (self._model, self._stop))
+        self._close.atexit = False
         self._memory = api.llama_get_memory(self._pointer)
         if not self._memory:
-            raise ChatappError(f"{model.path} is an embedding model, which cannot write text.")
-        self.batch_tokens = int(api.llama_n_batch(self._pointer))
+            raise ChatappError(f"{self._model.path} is an embedding model, which cannot write text.")
+        self.has_flash_attention = flash_attention
+
+    def _can_transpose(self) -> bool:
+        """Try it on one token. This also brings the weights into memory before the first request."""
+        self.evaluate([0], 0, 1)
+        state = self._state(api.LLAMA_STATE_SEQ_FLAGS_NONE)
+        self.rewind(0)
+        try:
+            transpose_values(state)
+        except ValueError:
+            return False
+        return True
 
     def evaluate(self, ids: Sequence[int], position: int, rows: int) -> Logits:
         """Add ids at `position`. Gives the logits after each of the last `rows`, valid until the next call."""
@@ -99,23 +139,29 @@ class Context:
 
     def checkpoint(self) -> bytearray:
         """A copy of the recurrent part of the state, which cannot be rewound."""
-        state = bytearray(api.llama_state_seq_get_size_ext(self._pointer, _SEQUENCE, _RECURRENT_PART))
-        api.llama_state_seq_get_data_ext(self._pointer, _as_array(state), len(state), _SEQUENCE, _RECURRENT_PART)
-        return state
+        return self._state(api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
 
     def return_to(self, checkpoint: bytearray, length: int) -> bool:
         """Go back to a checkpoint that was taken after the first `length` of the present tokens."""
-        state = _as_array(checkpoint)
-        is_set = api.llama_state_seq_set_data_ext(self._pointer, state, len(state), _SEQUENCE, _RECURRENT_PART)
-        return bool(is_set) and self.rewind(length)
+        return self._set_state(checkpoint, api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY) and self.rewind(length)
+
+    def _state(self, flags: int) -> bytearray:
+        state = bytearray(api.llama_state_seq_get_size_ext(self._pointer, _SEQUENCE, flags))
+        api.llama_state_seq_get_data_ext(self._pointer, _as_array(state), len(state), _SEQUENCE, flags)
+        return state
+
+    def _set_state(self, state: bytearray, flags: int) -> bool:
+        return bool(api.llama_state_seq_set_data_ext(self._pointer, _as_array(state), len(state), _SEQUENCE, flags))
 
     def state_bytes(self) -> int:
         return int(api.llama_state_seq_get_size(self._pointer, _SEQUENCE))
 
     def save(self, path: Path) -> bool:
+        self.use_flash_attention(False)
         return bool(api.llama_state_seq_save_file(self._pointer, os.fsencode(path), _SEQUENCE, None, 0))
 
     def load(self, path: Path) -> bool:
         """Replace the sequence with a saved one. llama.cpp does not check which weights made it."""
+        self.use_flash_attention(False)
         ids, count = (ctypes.c_int32 * 1)(), ctypes.c_size_t()
         return bool(api.llama_state_seq_load_file(self._pointer, os.fsencode(path), _SEQUENCE, ids, 0, count))

@@ -55,11 +55,11 @@ class ModelState:
 class Connection:
     """Other threads only fill the inbox and call `wake`. All state changes in `poll`, on the caller's thread."""
 
-    def __init__(self, choice: ModelChoice, settings_for: Callable[[str], Settings], flash_attention: bool) -> None:
+    def __init__(self, choice: ModelChoice, settings_for: Callable[[str], Settings]) -> None:
         self.model = ModelState(choice)
         self.wake: Callable[[object], None] = lambda event: None
         self.process: EngineProcess | None = None
-        self._settings_for, self._flash_attention = settings_for, flash_attention
+        self._settings_for = settings_for
         self._inbox: queue.SimpleQueue[tuple[object, Event | EngineSpec]] = queue.SimpleQueue()
         # These mark the events of the current search for a model and of the current worker. Older ones are dropped.
         self._search, self._worker = object(), object()
@@ -153,7 +153,6 @@ class Connection:
 
     def _configured(self, spec: EngineSpec) -> EngineSpec:
         settings = self._settings_for(self.model.name if spec.model else "")
-        spec = replace(spec, flash_attention=self._flash_attention)
         return replace(spec, context=settings.context, threads=settings.threads, gpu_layers=settings.gpu_layers)
 
 

@@ -49,8 +49,7 @@ class Session:
         self.chats = SavedChats(launch.saves)
         self.sources = SettingSources(launch.options, launch.preset)
         self._is_interactive = launch.is_interactive
-        # With no saved chat, nothing is read ahead or restored, so the user waits for the whole prefill.
-        self._connection = Connection(launch.choice, self._settings_for, flash_attention=not launch.saves)
+        self._connection = Connection(launch.choice, lambda name: self.sources.settings(self.chat, name))
         self._runner = Runner(self._connection, self._request_for)
         self._saved_at = 0.0
 
@@ -260,9 +259,6 @@ class Session:
     def switch_model(self, name: str) -> None:
         self.require_idle()
         self._connection.connect(ModelChoice(name))
-
-    def _settings_for(self, model_name: str) -> Settings:
-        return self.sources.settings(self.chat, model_name)
 
     def _request_for(self, turn: Turn, loaded: Loaded) -> Request:
         request = turn.request(self.chat, self.settings, loaded.vocabulary)

@@ -153,10 +153,3 @@ def test_ask_says_when_its_reply_was_cut_short(endless, option, cause):
 )
 def test_an_option_that_takes_one_value_may_not_be_repeated(arguments):
     assert "is given 2 times" in refusal(*arguments, status=2)
-
-
-def test_the_real_model_says_the_same_with_flash_attention_as_in_a_saved_chat_without(smollm):
-    ask = ("ask", "Say hello. " * 60, "-m", smollm, "--threads", 1, "--temperature", 0, "--max-tokens", 1)
-    (flash,), (plain,) = chatapp_json(*ask)["tokens"], chatapp_json(*ask, "--save")["tokens"]
-    assert flash["id"] == plain["id"]
-    assert 0 < abs(flash["logprob"] - plain["logprob"]) < 0.3

@@ -27,6 +27,10 @@ from chatapp.tokens.gguf_tokenizer import GgufTokenizer
 
 DEFAULT_CONTEXT = 8192
 _READ_AHEAD_SECONDS = 0.3
+# llama.cpp's fast kernel for flash attention needs batches of this many tokens.
+_FLASH_TILE = 64
+# A prefill's seconds times its mean position. Below this, turning flash attention on and off costs more than it saves.
+_WORTH_FLASH_ATTENTION = 3000
 _RECOMMENDABLE = {
     "temp": "temperature",
     "top_k": "top_k",
@@ -48,8 +52,8 @@ class LocalBackend(Backend):
         self.suppressed_ids = model.suppressed_ids
         name = well_formed(path.stem)
         self.loaded = Loaded(name, model.quantization, size, self.tokenizer.fingerprint, _recommended(model))
-        self.cache = Cache(Context(model, size, threads, stop, spec.flash_attention), model.rewinds)
-        self._key = weights_key(path, BUILD, spec.gpu_layers, spec.flash_attention)
+        self.cache = Cache(Context(model, size, threads, stop), model.rewinds)
+        self._key = weights_key(path, BUILD, spec.gpu_layers)
         self._costs = batch_costs(self.cache.context, f"{self._key}-{threads}")
         # Snapshots of the chat now in the cache. `_reuse` switches them to the request's chat.
         self._snapshots: Snapshots | None = None
@@ -61,14 +65,19 @@ class LocalBackend(Backend):
         if len(ids) - self.cache.usable(ids) < at_least:
             return
         self._reuse(request, ids)
-        seconds_a_token = self._costs[-1] / len(self._costs)
-        chunk = 2 ** max(int(_READ_AHEAD_SECONDS / seconds_a_token).bit_length() - 1, 2)
-        for _ in self.cache.extend_to(ids, min(chunk, self.cache.context.batch_tokens)):
+        self._get_ready_to_read(len(ids))
+        context = self.cache.context
+        chunk = 2 ** max(int(_READ_AHEAD_SECONDS / self._seconds_a_token).bit_length() - 1, 2)
+        chunk = max(chunk, _FLASH_TILE) if context.has_flash_attention else chunk
+        for _ in self.cache.extend_to(ids, min(chunk, context.batch_tokens)):
+            if len(ids) - len(self.cache.ids) < _FLASH_TILE:
+                context.use_flash_attention(False)
             yield None
 
     def predict(self, request: Request, ids: Sequence[int], first: int, wanted: Sequence[int] = ()) -> Iterator[Scores]:
         for _ in self.read(request, ids[: first - 1]):
             pass
+        self._get_ready_to_read(len(ids))
         step = min(OUTPUT_ROWS, self.cache.context.batch_tokens)
         for start in range(first - 1, len(ids), step):
             batch = ids[start : start + step]
@@ -101,6 +110,7 @@ class LocalBackend(Backend):
             if len(self.cache.ids) < len(history) - 1:  # The KV cache could not be rewound past the draft.
                 yield from self._read(request, history[:-1], rows=0)
                 drafter = None
+            self.cache.context.use_flash_attention(False)
             draft = drafter.draft(end - len(history) - 1) if drafter else []
             rows = self.cache.append([history[-1], *draft], 1 + len(draft))
 
@@ -133,12 +143,24 @@ class LocalBackend(Backend):
     def _read(self, request: Request, ids: list[int], rows: int) -> Generator[Reading, None, Logits]:
         cached = self._reuse(request, ids[: len(ids) - rows])
         yield Reading(cached, len(ids), cached)
+        self._get_ready_to_read(len(ids))
         logits = np.empty((0, 0), np.float32)
         for logits in self.cache.extend_to(ids, self.cache.context.batch_tokens, rows):  # noqa: B007
             self.stop.check()
             if len(self.cache.ids) < len(ids):
                 yield Reading(len(self.cache.ids), len(ids), cached)
         return logits
+
+    @property
+    def _seconds_a_token(self) -> float:
+        return self._costs[-1] / len(self._costs)
+
+    def _get_ready_to_read(self, length: int) -> None:
+        """Turn flash attention on for a prefill up to `length`, if it is long enough or deep enough in the context."""
+        done = len(self.cache.ids)
+        seconds, depth = (length - done) * self._seconds_a_token, (length + done) / 2
+        if length - done >= 2 * _FLASH_TILE and seconds * depth >= _WORTH_FLASH_ATTENTION:
+            self.cache.context.use_flash_attention(True)
 
     def _reuse(self, request: Request, ids: list[int]) -> int:
         """Keep the longest prefix of `ids` that the KV cache or a snapshot has, and return its length."""

@@ -16,7 +16,7 @@ from chatapp.engine.worker import wire
 from chatapp.engine.worker.inbox import EXIT_SECONDS
 from chatapp.errors import explain
 
-_TUNING = {
+TUNING = {
     # numpy's BLAS, which is never used, would start a thread for each core.
     "OPENBLAS_NUM_THREADS": "1",
     # llama.cpp clears each new KV cache. With huge pages, that is five times faster.
@@ -38,7 +38,7 @@ class EngineProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
-            env=_TUNING | dict(os.environ),
+            env=TUNING | dict(os.environ),
         )
         self.pid = self._process.pid
         self._input = cast(IO[bytes], self._process.stdin)
